@@ -1,0 +1,129 @@
+"""Images as callers hold them, turned into upright RGB or into bytes for the wire."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from seamask.contract import IMAGE_FORMATS, MAX_IMAGE_BYTES, MAX_IMAGE_PIXELS, MAX_IMAGE_SIDE
+from seamask.errors import BadImageError
+
+ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | NDArray[np.uint8]
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff")
+
+
+def find_images(folder: Path) -> list[Path]:
+    """The images under `folder`, by name. Hidden files and folders, such as a Mac's `._` litter, are left out."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in IMAGE_SUFFIXES
+        and path.is_file()
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+
+
+def encode(source: ImageSource) -> bytes:
+    """The bytes to send. Files and bytes go as they are; pixels go as BMP, which is lossless and quick."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        _check_length(len(source))
+        return bytes(source)
+    if isinstance(source, str | os.PathLike):
+        try:
+            _check_length(Path(source).stat().st_size)
+            return Path(source).read_bytes()
+        except OSError as error:
+            raise BadImageError(f"cannot read {os.fspath(source)}: {error.strerror}") from error
+    buffer = io.BytesIO()
+    load(source).save(buffer, "BMP")
+    return buffer.getvalue()
+
+
+def load(source: ImageSource) -> Image.Image:
+    """A new RGB image of `source`, as a viewer shows it."""
+    if isinstance(source, np.ndarray):
+        return _from_bgr(source)
+    if isinstance(source, Image.Image):
+        with _decoding():
+            _check_size(*source.size)
+            return as_displayed(source.copy())
+    if not isinstance(source, ImageBytesOrPath):
+        raise BadImageError(f"expected a path, bytes, a PIL image or a BGR array, not {type(source).__name__}")
+    with opened(encode(source)) as image:
+        return as_displayed(image)
+
+
+ImageBytesOrPath = str | os.PathLike | bytes | bytearray | memoryview
+
+
+@contextmanager
+def opened(data: bytes) -> Iterator[Image.Image]:
+    """The image with only its header read, and within the limits. A failure to decode it raises BadImageError."""
+    _check_length(len(data))
+    if not data:
+        raise BadImageError("it is empty")
+    with _decoding():
+        try:
+            image = Image.open(io.BytesIO(data), formats=IMAGE_FORMATS)
+        except UnidentifiedImageError:
+            raise BadImageError(
+                f"it is not a JPEG, PNG, WebP, BMP or TIFF, or its header is damaged; it starts with {data[:16]!r}"
+            ) from None
+        _check_size(*image.size)
+        yield image
+
+
+def as_displayed(image: Image.Image) -> Image.Image:
+    """Decode `image`, which this may change, to 8-bit RGB with its EXIF rotation applied."""
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow's own conversion would clip to white
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    elif image.mode == "F":
+        raise BadImageError("its pixels are floating-point numbers of no known range; save it with 8 or 16 bits")
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except BadImageError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise BadImageError(f"it has more than the limit of {MAX_IMAGE_PIXELS:,} pixels") from error
+    except Exception as error:  # Pillow's decoders raise many types on damaged files
+        raise BadImageError(f"it is damaged or cut short ({error})") from error
+
+
+def _from_bgr(array: NDArray[np.uint8]) -> Image.Image:
+    if array.dtype != np.uint8 or array.ndim < 2 or array.shape[2:] not in ((), (3,)):
+        raise BadImageError(f"expected a uint8 array, [H, W, 3] in BGR or [H, W], not {array.dtype} {array.shape}")
+    height, width = array.shape[:2]
+    _check_size(width, height)
+    if array.ndim == 2:
+        return Image.fromarray(array).convert("RGB")
+    return Image.frombytes("RGB", (width, height), np.ascontiguousarray(array).data, "raw", "BGR")
+
+
+def _check_length(length: int) -> None:
+    if length > MAX_IMAGE_BYTES:
+        raise BadImageError(f"it has {length:,} bytes, and the limit is {MAX_IMAGE_BYTES:,}")
+
+
+def size_is_allowed(width: int, height: int) -> bool:
+    return 0 < min(width, height) <= max(width, height) <= MAX_IMAGE_SIDE and width * height <= MAX_IMAGE_PIXELS
+
+
+def _check_size(width: int, height: int) -> None:
+    if not size_is_allowed(width, height):
+        raise BadImageError(
+            f"it is {width} x {height}; the limits are 1 to {MAX_IMAGE_SIDE:,} a side and {MAX_IMAGE_PIXELS:,} pixels"
+        )

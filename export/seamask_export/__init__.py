@@ -1,0 +1,1 @@
+"""From weights to ONNX graphs and a Triton model repository."""

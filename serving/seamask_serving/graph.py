@@ -1,0 +1,21 @@
+"""What every model's graph takes and gives, whatever its family or runtime."""
+
+from typing import Generic, NamedTuple, TypeVar
+
+Array = TypeVar("Array")
+
+PIXELS = "pixels"  # uint8 [B, H, W, 3], RGB
+
+# A mask is stored as uint8: MASK_ZERO + MASK_GAIN * logit, rounded down. So MASK_ZERO and above is inside.
+MASK_ZERO = 128
+MASK_GAIN = 8
+
+
+class Slots(NamedTuple, Generic[Array]):
+    """A fixed number K of candidates for each image, in no order. The field names are the graph's output names."""
+
+    slot_scores: Array  # float32 [B, K], after NMS
+    slot_classes: Array  # int32 [B, K]
+    slot_regions: Array  # float32 [B, K, 4]: x0, y0, x1, y1 in the network's pixels
+    slot_masks: Array  # uint8 [B, K, h, w], each stretched over its region
+    overflow_score: Array  # float32 [B, 1]: the best candidate that got no slot

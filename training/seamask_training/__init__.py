@@ -1,0 +1,1 @@
+"""The models, their data, the training loop and evaluation."""

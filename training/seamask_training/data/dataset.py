@@ -1,0 +1,118 @@
+"""A dataset is a folder with `<split>/` photos and `<split>.json` in COCO form."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from seamask import images
+from seamask.errors import BadImageError
+from seamask.rle import Rle
+from seamask_serving import frames
+from seamask_serving.frames import Frame, Pixels, Size
+from seamask_training.data import coco
+from seamask_training.errors import DatasetError
+
+VALIDATION_SPLITS = ("val", "valid", "validation")
+HELD_OUT_SHARE = 0.1
+
+
+class Outline(NamedTuple):
+    class_name: str
+    mask: Rle
+    crowd: bool = False
+    # As the label file states them, if it does. Scoring uses these, as pycocotools would.
+    area: float | None = None
+    bbox: list[float] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    path: Path
+    outlines: list[Outline] = field(default_factory=list)
+    labelled_size: Size | None = None
+
+    def decode(self, within: Size) -> tuple[Pixels, Size]:
+        """As `frames.decode`, with errors that name the file."""
+        try:
+            pixels, size = frames.decode(images.encode(self.path), within)
+        except BadImageError as error:
+            raise DatasetError(f"{self.path}: {error}") from error
+        if self.labelled_size not in (None, size):
+            raise DatasetError(
+                f"{self.path}: its height and width as displayed are {size}, but its labels say {self.labelled_size}"
+            )
+        return pixels, size
+
+    def frame(self, input_size: Size) -> Frame:
+        return frames.letterbox(*self.decode(input_size), input_size)
+
+
+@dataclass(frozen=True)
+class Split:
+    classes: tuple[str, ...]
+    photos: list[Photo]
+
+
+def read_split(dataset: Path, name: str) -> Split:
+    path = dataset / f"{name}.json"
+    labels = coco.read(path)
+    names = {category.id: category.name for category in labels.categories}
+    photos = {
+        image.id: Photo(dataset / name / image.file_name.replace("\\", "/"), [], (image.height, image.width))
+        for image in labels.images
+    }
+    if not photos:
+        raise DatasetError(f"{path} lists no photo")
+    if missing := [photo.path for photo in photos.values() if not photo.path.is_file()]:
+        raise DatasetError(f"{path} lists {len(missing)} photo(s) that do not exist, such as {missing[0]}")
+    sizes = {image.id: (image.height, image.width) for image in labels.images}
+    for annotation in labels.annotations:
+        try:
+            if annotation.image_id not in photos:
+                raise ValueError(f"no image has the id {annotation.image_id!r}")
+            if annotation.category_id not in names:
+                raise ValueError(f"no category has the id {annotation.category_id!r}")
+            mask = annotation.mask(sizes[annotation.image_id])
+        except ValueError as error:
+            raise DatasetError(f"{path}, annotation {annotation.id!r}: {error}") from error
+        outline = Outline(names[annotation.category_id], mask, annotation.iscrowd, annotation.area, annotation.bbox)
+        photos[annotation.image_id].outlines.append(outline)
+    used = {annotation.category_id for annotation in labels.annotations}
+    return Split(tuple(dict.fromkeys(name for id_, name in names.items() if id_ in used)), list(photos.values()))
+
+
+def validation_split(dataset: Path) -> str | None:
+    return next((name for name in VALIDATION_SPLITS if (dataset / f"{name}.json").is_file()), None)
+
+
+def read_for_training(dataset: Path) -> tuple[Split, Split]:
+    """The training and validation photos. A dataset with no validation split gives up a tenth of its photos."""
+    train = read_split(dataset, "train")
+    if not train.classes:
+        raise DatasetError(f"{dataset / 'train.json'} has no labelled object")
+    if name := validation_split(dataset):
+        validation = read_split(dataset, name)
+        if not validation.classes:
+            raise DatasetError(f"{dataset / name}.json has no labelled object to validate on")
+        return train, validation
+    kept, held = hold_out([photo for photo in train.photos if photo.outlines])
+    if not held:
+        raise DatasetError(f"{dataset} needs two labelled photos or more: one to train on and one to validate on")
+    kept_empty, held_empty = hold_out([photo for photo in train.photos if not photo.outlines])
+    return Split(train.classes, kept + kept_empty), Split(train.classes, held + held_empty)
+
+
+def read_unlabelled(folder: Path) -> list[Photo]:
+    if not (paths := images.find_images(folder)):
+        raise DatasetError(f"there is no photo in {folder}")
+    return [Photo(path) for path in paths]
+
+
+def hold_out(photos: Sequence[Photo]) -> tuple[list[Photo], list[Photo]]:
+    """Nine tenths and one tenth, by a hash of each name, so that the choice is the same for every seed."""
+    ranked = sorted(photos, key=lambda photo: hashlib.sha256(os.fsencode(photo.path.name)).digest())
+    count = max(1, round(len(photos) * HELD_OUT_SHARE)) if len(photos) > 1 else 0
+    return ranked[count:], ranked[:count]

@@ -1,0 +1,37 @@
+"""What light, weather and a camera do to a picture."""
+
+import math
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from seamask_serving.frames import Pixels
+
+LUMA = np.array([0.299, 0.587, 0.114])
+
+
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return math.exp(rng.uniform(math.log(low), math.log(high)))
+
+
+def relight(pixels: Pixels, rng: Generator) -> Pixels:
+    """Random saturation, colour cast and exposure, and at times haze or dusk."""
+    saturation = 0 if rng.random() < 0.03 else rng.uniform(0.55, 1.4)
+    exposure = rng.uniform(0.3, 0.7) if rng.random() < 0.12 else rng.uniform(0.75, 1.25)
+    haze = rng.uniform(0.1, 0.5) if rng.random() < 0.2 else rng.uniform(-0.1, 0.1)
+    mix = (saturation * np.eye(3) + (1 - saturation) * LUMA) * (1 - haze)
+    transform = np.column_stack([mix, np.full(3, haze * 190)]) * exposure * rng.normal(1, 0.05, (3, 1))
+    return np.asarray(cv2.transform(pixels, transform), np.uint8)
+
+
+def degrade(pixels: Pixels, rng: Generator) -> Pixels:
+    """At times blur, sharpening or JPEG's artefacts."""
+    result: cv2.typing.MatLike | None = pixels
+    if rng.random() < 0.25:
+        blurred = cv2.GaussianBlur(pixels, (5, 5), rng.uniform(0.5, 1.3))
+        result = blurred if rng.random() < 0.65 else cv2.addWeighted(pixels, 1.8, blurred, -0.8, 0)
+    if rng.random() < 0.2:
+        _, encoded = cv2.imencode(".jpg", np.asarray(result), [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 85))])
+        result = cv2.imdecode(encoded, cv2.IMREAD_COLOR)
+    return np.asarray(result, np.uint8)

@@ -1,0 +1,88 @@
+"""From the head's maps to a fixed number of slots, with no shape that depends on the data."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from seamask_serving.graph import Slots
+from seamask_training.models.layers import centres
+from seamask_training.models.segmenter import MASK_STRIDE, mask_bytes
+from seamask_training.models.solov2.config import Solov2Config
+from seamask_training.models.solov2.heads import Head, HeadMaps, flatten_cells
+
+NMS_STRIDE = 2 * MASK_STRIDE  # overlaps and extents are measured on masks pooled to this stride
+
+
+def decode(head: Head, maps: HeadMaps, config: Solov2Config) -> Slots[Tensor]:
+    class_count = maps.class_logits[0].shape[1]
+    peaks = flatten_cells([peak_scores(level, config.peak_window) for level in maps.class_logits])
+    best, index = peaks.flatten(1).topk(config.slots + 1)
+    scores, overflow_score, index = best[:, :-1], best[:, -1:], index[:, :-1]
+    cells = index // class_count
+    classes = (index - cells * class_count).int()
+
+    kernels = head.cell_kernels(maps)
+    kernels = kernels.gather(1, cells[..., None].expand(-1, -1, kernels.shape[2]))
+    logits = head.mask_logits(kernels, maps.mask_feature)  # [B, K, H / 4, W / 4]
+    if not config.iou_scores:
+        inside = (logits > 0).float()
+        scores = scores * (logits.sigmoid() * inside).sum((2, 3)) / inside.sum((2, 3)).clamp(min=1)
+
+    coarse = (functional.max_pool2d(logits, NMS_STRIDE // MASK_STRIDE) > 0).float()
+    regions = mask_regions(coarse)
+    return Slots(
+        matrix_nms(coarse.flatten(2), scores, classes, config.nms_sigma),
+        classes,
+        regions,
+        mask_bytes(crop(logits, regions, config.slot_mask_size)),
+        overflow_score,
+    )
+
+
+def peak_scores(logits: Tensor, window: int) -> Tensor:
+    """Scores, with zero wherever a neighbouring cell has a better one."""
+    rows, columns = logits.shape[2:]
+    best = functional.max_pool2d(logits, window, stride=1, padding=window // 2)[..., :rows, :columns]
+    return logits.sigmoid() * (logits >= best)
+
+
+def matrix_nms(masks: Tensor, scores: Tensor, classes: Tensor, sigma: float) -> Tensor:
+    """Gaussian Matrix NMS on binary masks [B, K, pixels], in any order. An empty mask scores zero."""
+    shared = masks @ masks.transpose(1, 2)
+    areas = masks.sum(2)
+    iou = shared / (areas[:, :, None] + areas[:, None] - shared).clamp(min=1)
+
+    slot = torch.arange(scores.shape[1], device=scores.device)
+    row, column = scores[:, :, None], scores[:, None]
+    outranks = (row > column) | ((row == column) & (slot[:, None] < slot))
+    overlap = (iou * (outranks & (classes[:, :, None] == classes[:, None]))).square()  # [B, suppressor, suppressed]
+    # A suppressor counts for less the more it is itself suppressed.
+    decay = torch.exp(-sigma * (overlap - overlap.amax(1)[:, :, None]).amax(1))
+    return scores * decay * areas.clamp(max=1)
+
+
+def mask_regions(masks: Tensor) -> Tensor:
+    """The boxes [B, K, 4], in pixels, of binary masks [B, K, h, w] at NMS_STRIDE, with a margin for interpolation."""
+
+    def extent(occupied: Tensor) -> tuple[Tensor, Tensor]:
+        size = occupied.shape[2] * NMS_STRIDE
+        middles = centres(occupied.shape[2], NMS_STRIDE, occupied)
+        last = (occupied * middles).amax(2)
+        first = torch.minimum(size - (occupied * (size - middles)).amax(2), last)
+        return (first - NMS_STRIDE).clamp(min=0), (last + NMS_STRIDE).clamp(max=size)
+
+    (x0, x1), (y0, y1) = extent(masks.amax(2)), extent(masks.amax(3))
+    return torch.stack([x0, y0, x1, y1], dim=2)
+
+
+def crop(logits: Tensor, regions: Tensor, size: tuple[int, int]) -> Tensor:
+    """Resample each map of [B, K, h, w] inside its region to `size`."""
+    _, slots, height, width = logits.shape
+    x0, y0, x1, y1 = regions.reshape(-1, 4, 1, 1).split(1, dim=1)
+    across = (x0 + (x1 - x0) * centres(size[1], 1 / size[1], regions)) * (2 / (width * MASK_STRIDE)) - 1
+    down = (y0 + (y1 - y0) * centres(size[0], 1 / size[0], regions)) * (2 / (height * MASK_STRIDE)) - 1
+    # One sum of a row of (x, 0) and a column of (0, y) makes the grid, [B * K, *size, 2].
+    axes = torch.eye(2, device=regions.device)
+    grid = across.reshape(-1, 1, size[1], 1) * axes[0] + down.reshape(-1, size[0], 1, 1) * axes[1]
+    maps = logits.reshape(-1, 1, height, width)
+    return functional.grid_sample(maps, grid, padding_mode="border", align_corners=False).reshape(-1, slots, *size)

@@ -1,0 +1,153 @@
+"""The two necks and heads: the paper's, on S x S grids, and the lite one, with a cell for each feature pixel."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from seamask_training.models.attention import ATTENTION
+from seamask_training.models.fpn import FeaturePyramid
+from seamask_training.models.layers import centres, conv_bn, conv_gn, separable, with_coordinates
+from seamask_training.models.segmenter import MASK_STRIDE
+from seamask_training.models.solov2.config import Solov2Config
+
+GRIDS = (40, 36, 24, 16, 12)
+PIXEL_STRIDES = (8, 16, 32, 64)
+POSITION_TERMS = 5  # an ellipse's centre and radii, and a bias
+
+
+class HeadMaps(NamedTuple):
+    class_logits: list[Tensor]  # for each level, [B, classes, rows, columns]
+    kernels: list[Tensor]  # for each level, [B, D, rows, columns]
+    mask_feature: Tensor  # [B, kernel_width, H / 4, W / 4]
+
+
+def flatten_cells(maps: Sequence[Tensor]) -> Tensor:
+    """Maps [B, C, rows, columns] to [B, the cells of every level, C]."""
+    return torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in maps], dim=1)
+
+
+def _upsample(x: Tensor) -> Tensor:
+    return functional.interpolate(x, scale_factor=2.0, mode="bilinear")  # type: ignore[no-any-return]
+
+
+def _predictor(inputs: int, outputs: int, kernel_size: int, bias: float = 0.0) -> nn.Conv2d:
+    conv = nn.Conv2d(inputs, outputs, kernel_size, padding=kernel_size // 2)
+    nn.init.normal_(conv.weight, std=0.01)
+    conv.bias = nn.Parameter(torch.full((outputs,), bias))
+    return conv
+
+
+_class_predictor = partial(_predictor, bias=-math.log(99))  # every score starts at 0.01
+
+
+class Head(nn.Module):
+    """Backbone features to `HeadMaps`."""
+
+    def cell_sizes(self, maps: HeadMaps) -> list[tuple[float, float]]:
+        """The height and width of each level's cells, in pixels."""
+        height, width = (side * MASK_STRIDE for side in maps.mask_feature.shape[2:])
+        return [(height / level.shape[2], width / level.shape[3]) for level in maps.class_logits]
+
+    def cell_kernels(self, maps: HeadMaps) -> Tensor:
+        """[B, cells, D]: for each cell, all that `mask_logits` needs."""
+        return flatten_cells(maps.kernels)
+
+    def mask_logits(self, kernels: Tensor, mask_feature: Tensor) -> Tensor:
+        """The dynamic 1 x 1 convolution: [B, K, D] on [B, C, h, w] gives [B, K, h, w]."""
+        return (kernels @ mask_feature.flatten(2)).unflatten(2, mask_feature.shape[2:])  # type: ignore[no-any-return]
+
+
+class GridHead(Head):
+    """SOLOv2's light head, behind a pyramid with attention on every output."""
+
+    def __init__(self, channels: Sequence[int], classes: int, config: Solov2Config) -> None:
+        super().__init__()
+        width, depth = config.width, config.kernel_width
+        lateral, output = partial(nn.Conv2d, kernel_size=1), partial(nn.Conv2d, kernel_size=3, padding=1)
+        self.pyramid = FeaturePyramid(channels, width, lateral, output, top=nn.MaxPool2d(1, stride=2))
+        self.attention = ATTENTION[config.attention](width)
+        self.classes = nn.Sequential(conv_gn(width, width), conv_gn(width, width), _class_predictor(width, classes, 3))
+        self.kernels = nn.Sequential(conv_gn(width + 2, width), conv_gn(width, width), _predictor(width, depth, 3))
+        self.to_stride_4 = nn.ModuleList([conv_gn(width, depth)])
+        for doublings, inputs in ((1, width), (2, width), (3, width + 2)):
+            stages = [conv_gn(depth if stage else inputs, depth) for stage in range(doublings)]
+            upsample = nn.Upsample(scale_factor=2.0, mode="bilinear")
+            self.to_stride_4.append(nn.Sequential(*(layer for stage in stages for layer in (stage, upsample))))
+        self.mask_feature = conv_gn(depth, depth, 1)
+
+    def forward(self, features: Sequence[Tensor]) -> HeadMaps:
+        levels = [self.attention(level) for level in self.pyramid(features)]
+        sources = [*levels[:3], with_coordinates(levels[3])]
+        first, *rest = (branch(level) for branch, level in zip(self.to_stride_4, sources, strict=True))
+        cells = [
+            functional.interpolate(with_coordinates(level), size=(grid, grid), mode="bilinear")
+            for level, grid in zip(levels, GRIDS, strict=True)
+        ]
+        return HeadMaps(
+            [self.classes(level[:, :-2]) for level in cells],
+            [self.kernels(level) for level in cells],
+            self.mask_feature(sum(rest, first)),
+        )
+
+
+class PixelHead(Head):
+    """A narrow head of separable convolutions.
+
+    Its mask feature has no coordinate channels, which INT8 would blur. Each kernel instead ends with an ellipse,
+    relative to its cell, whose quadratic falls away from the object and so parts it from others that look alike.
+    """
+
+    def __init__(self, channels: Sequence[int], classes: int, config: Solov2Config) -> None:
+        super().__init__()
+        width, depth = config.width, config.kernel_width
+        lateral = partial(conv_bn, activate=False)
+        self.pyramid = FeaturePyramid(channels[1:], width, lateral, separable, top=separable(width, width, 5, stride=2))
+        self.attention = ATTENTION[config.attention](width)
+        self.towers = nn.ModuleList(
+            nn.Sequential(*(separable(width, width, 3 if stride == 8 else 5) for _ in range(2)))
+            for stride in PIXEL_STRIDES
+        )
+        self.classes = nn.ModuleList(_class_predictor(width, classes, 1) for _ in PIXEL_STRIDES)
+        self.kernels = nn.ModuleList(_predictor(width, depth + POSITION_TERMS, 1) for _ in PIXEL_STRIDES)
+        self.context = separable(width, width, 5)
+        self.coarse = nn.Sequential(separable(width, width), conv_bn(width, depth, activate=False))
+        self.detail = conv_bn(channels[0], depth, activate=False)
+        self.mask_feature = nn.Sequential(nn.ReLU(), conv_bn(depth, depth, 3, activate=False))
+
+    def forward(self, features: Sequence[Tensor]) -> HeadMaps:
+        levels = [self.attention(level) for level in self.pyramid(features[1:])]
+        towers = [tower(level) for tower, level in zip(self.towers, levels, strict=True)]
+        context = self.context(levels[1] + _upsample(levels[2]))
+        coarse = self.coarse(levels[0] + functional.interpolate(context, scale_factor=2.0))
+        return HeadMaps(
+            [predict(tower) for predict, tower in zip(self.classes, towers, strict=True)],
+            [predict(tower) for predict, tower in zip(self.kernels, towers, strict=True)],
+            self.mask_feature(_upsample(coarse) + self.detail(features[0])),
+        )
+
+    def cell_sizes(self, maps: HeadMaps) -> list[tuple[float, float]]:
+        return [(stride, stride) for stride in PIXEL_STRIDES]
+
+    def cell_kernels(self, maps: HeadMaps) -> Tensor:
+        """Each cell's kernel, then its x, y and stride."""
+        places = []
+        for level, stride in zip(maps.kernels, PIXEL_STRIDES, strict=True):
+            rows, columns = level.shape[2:]
+            x, y = torch.meshgrid(centres(columns, stride, level), centres(rows, stride, level), indexing="xy")
+            places.append(torch.stack([x, y, torch.full_like(x, stride)])[None])
+        kernels = flatten_cells(maps.kernels).float()
+        return torch.cat([kernels, flatten_cells(places).expand(kernels.shape[0], -1, -1)], dim=2)
+
+    def mask_logits(self, kernels: Tensor, mask_feature: Tensor) -> Tensor:
+        depth, height, width = mask_feature.shape[1:]
+        weights, shift, log_radius, bias, cell, stride = kernels.split([depth, 2, 2, 1, 2, 1], dim=2)
+        centre, radius = cell + shift * stride, 2 * stride * log_radius.clamp(-3, 3).exp()
+        across = ((centres(width, MASK_STRIDE, kernels) - centre[..., :1]) / radius[..., :1]).clamp(-16, 16)
+        down = ((centres(height, MASK_STRIDE, kernels) - centre[..., 1:]) / radius[..., 1:]).clamp(-16, 16)
+        logits = super().mask_logits(weights, mask_feature)
+        return logits + (bias - down * down)[..., :, None] - (across * across)[..., None, :]

@@ -1,0 +1,48 @@
+"""The pictures that a run leaves: its curves, and a sheet of predictions beside the labels."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image, ImageOps
+
+from seamask import drawing, images
+from seamask.files import replacing
+from seamask_training.validation import Verdict
+
+TILE = (480, 320)
+SHEET_PHOTOS = 12
+
+
+def save_curves(path: Path, losses: Sequence[dict[str, float]], validations: Sequence[dict[str, float]]) -> None:
+    figure = Figure(figsize=(11, 4), layout="constrained")
+    loss_axes, ap_axes = figure.subplots(1, 2)
+    groups = np.array_split(np.array([list(row.values()) for row in losses]), min(len(losses), 100))
+    means = dict(zip(losses[0], np.array([group.mean(0) for group in groups]).T, strict=True))
+    steps = means.pop("step")
+    for name, values in means.items():
+        loss_axes.plot(steps, values, label=name)
+    for name in ("AP", "AP50", "AP75"):
+        ap_axes.plot([row["step"] for row in validations], [row[name] for row in validations], "o-", label=name)
+    loss_axes.set(title="Training loss", xlabel="step", yscale="log")
+    ap_axes.set(title="Validation mask AP", xlabel="step", ylim=(0, 1.02))
+    for axes in (loss_axes, ap_axes):
+        axes.legend()
+        axes.grid(alpha=0.3)
+    with replacing(path) as partial:
+        figure.savefig(partial, dpi=110)
+
+
+def save_sheet(path: Path, verdict: Verdict) -> None:
+    """Two pairs a row. In each, the labels are on the left, and the answer at the default threshold on the right."""
+    shown = verdict.photos[:SHEET_PHOTOS]
+    sheet = Image.new("RGB", (4 * TILE[0], (len(shown) + 1) // 2 * TILE[1]))
+    for index, (photo, (truth, found)) in enumerate(shown):
+        labelled = images.load(photo.path)
+        predicted = found[found.confidence >= verdict.score_threshold].draw(labelled)
+        drawing.draw_objects(labelled, [row.mask for row in truth], [f"label: {row.class_name}" for row in truth])
+        for column, picture in enumerate((labelled, predicted), start=index % 2 * 2):
+            sheet.paste(ImageOps.pad(picture, TILE), (column * TILE[0], index // 2 * TILE[1]))
+    with replacing(path) as partial:
+        sheet.save(partial, quality=90)

@@ -1,0 +1,64 @@
+"""Weights as a safetensors file that says what it is."""
+
+import json
+from pathlib import Path
+
+import safetensors.torch
+from pydantic import BaseModel
+from safetensors import SafetensorError, safe_open
+
+from seamask.files import replacing
+from seamask_serving.frames import Size
+from seamask_training.errors import RunError
+from seamask_training.models.segmenter import Segmenter
+from seamask_training.models.solov2.config import Solov2Config
+from seamask_training.models.solov2.model import Solov2
+
+FORMAT_VERSION = 1
+WEIGHTS_FILE = "weights.safetensors"
+
+
+class ModelCard(BaseModel, frozen=True):
+    """Holds the architecture itself, so that a later change to a preset cannot change stored weights."""
+
+    format_version: int = FORMAT_VERSION
+    preset: str
+    architecture: Solov2Config
+    classes: tuple[str, ...]
+    input_size: Size
+    score_threshold: float
+    trained_on: str
+
+    def build(self, pretrained: bool = False) -> Segmenter:
+        return Solov2(self.architecture, len(self.classes), pretrained)
+
+
+def save(path: Path, model: Segmenter, card: ModelCard) -> None:
+    """Kernels are stored in FP16. Biases and norm statistics, which are few and can overflow it, stay as they are."""
+    tensors = {
+        name: (tensor.half() if tensor.ndim > 1 else tensor).cpu().contiguous()
+        for name, tensor in model.state_dict().items()
+    }
+    with replacing(path) as partial:
+        partial.write_bytes(safetensors.torch.save(tensors, metadata={"seamask": card.model_dump_json()}))
+
+
+def load(path: Path, slots: int | None = None) -> tuple[Segmenter, ModelCard]:
+    """The model in a weights file, in evaluation mode, with its own number of slots or with `slots`."""
+    try:
+        with safe_open(path, "pt") as file:
+            stored = json.loads((file.metadata() or {})["seamask"])
+        check_format(path, stored["format_version"])
+        if slots:
+            stored["architecture"]["slots"] = slots
+        card = ModelCard.model_validate(stored)
+        model = card.build()
+        model.load_state_dict(safetensors.torch.load_file(path))
+    except (OSError, SafetensorError, KeyError, ValueError, RuntimeError) as error:
+        raise RunError(f"{path} is damaged, or is not a seamask weights file: {error}") from error
+    return model.eval(), card
+
+
+def check_format(path: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise RunError(f"{path} has format {version}, and this seamask reads up to {FORMAT_VERSION}: upgrade seamask")
