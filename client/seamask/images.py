@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from seamask.contract import IMAGE_FORMATS, MAX_IMAGE_BYTES, MAX_IMAGE_PIXELS, MAX_IMAGE_SIDE
+from seamask.contract import IMAGE_FORMATS, MAX_IMAGE_BYTES, SIZE_LIMITS, size_is_allowed
 from seamask.errors import BadImageError
 
 ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | NDArray[np.uint8]
@@ -53,13 +53,10 @@ def load(source: ImageSource) -> Image.Image:
         with _decoding():
             _check_size(*source.size)
             return as_displayed(source.copy())
-    if not isinstance(source, ImageBytesOrPath):
+    if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
         raise BadImageError(f"expected a path, bytes, a PIL image or a BGR array, not {type(source).__name__}")
     with opened(encode(source)) as image:
         return as_displayed(image)
-
-
-ImageBytesOrPath = str | os.PathLike | bytes | bytearray | memoryview
 
 
 @contextmanager
@@ -98,7 +95,7 @@ def _decoding() -> Iterator[None]:
     except BadImageError:
         raise
     except Image.DecompressionBombError as error:
-        raise BadImageError(f"it has more than the limit of {MAX_IMAGE_PIXELS:,} pixels") from error
+        raise BadImageError(f"it is too large; {SIZE_LIMITS}") from error
     except Exception as error:  # Pillow's decoders raise many types on damaged files
         raise BadImageError(f"it is damaged or cut short ({error})") from error
 
@@ -118,12 +115,6 @@ def _check_length(length: int) -> None:
         raise BadImageError(f"it has {length:,} bytes, and the limit is {MAX_IMAGE_BYTES:,}")
 
 
-def size_is_allowed(width: int, height: int) -> bool:
-    return 0 < min(width, height) <= max(width, height) <= MAX_IMAGE_SIDE and width * height <= MAX_IMAGE_PIXELS
-
-
 def _check_size(width: int, height: int) -> None:
-    if not size_is_allowed(width, height):
-        raise BadImageError(
-            f"it is {width} x {height}; the limits are 1 to {MAX_IMAGE_SIDE:,} a side and {MAX_IMAGE_PIXELS:,} pixels"
-        )
+    if not size_is_allowed(height, width):
+        raise BadImageError(f"it is {width} x {height}; {SIZE_LIMITS}")

@@ -22,7 +22,7 @@ class Frame(NamedTuple):
 
 
 def decode(data: bytes, within: Size) -> tuple[Pixels, Size]:
-    """The upright pixels and the image's full size. A JPEG is decoded at the smallest scale that still fills `within`."""
+    """The upright pixels and the full size. A JPEG is decoded at the smallest scale that still fills `within`."""
     with images.opened(data) as image:
         if image.format not in ("JPEG", "MPO"):
             upright = images.as_displayed(image)

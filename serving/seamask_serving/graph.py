@@ -19,3 +19,10 @@ class Slots(NamedTuple, Generic[Array]):
     slot_regions: Array  # float32 [B, K, 4]: x0, y0, x1, y1 in the network's pixels
     slot_masks: Array  # uint8 [B, K, h, w], each stretched over its region
     overflow_score: Array  # float32 [B, 1]: the best candidate that got no slot
+
+
+# What preprocess hands straight to postprocess.
+GEOMETRY = "geometry"  # int32 [B, 4]: the height and width that the image fills in `pixels`, then those of the answer
+THRESHOLD = "threshold"  # float32 [B, 1]
+
+THREADS = "intra_op_thread_count"  # the network step's parameter, as the native ONNX Runtime backend spells it

@@ -22,7 +22,13 @@ AVERAGE_SHARE = 0.03  # the moving average looks back over about this share of t
 
 class Learner(lightning.LightningModule):
     def __init__(
-        self, model: Segmenter, recipe: Recipe, schedule: Schedule, batches: Batches, workers: int, settings: dict[str, Any]
+        self,
+        model: Segmenter,
+        recipe: Recipe,
+        schedule: Schedule,
+        batches: Batches,
+        workers: int,
+        settings: dict[str, Any],
     ) -> None:
         """`settings` identify the run, and go into its checkpoints."""
         super().__init__()

@@ -10,17 +10,24 @@ import lightning
 from rich.progress import Progress
 
 from seamask.files import replacing
+from seamask_serving.repository import WEIGHTS_FILE
 from seamask_training import plots, weights
 from seamask_training.learner import Learner
+from seamask_training.runs import CHECKPOINT_FILE
 from seamask_training.validation import Validation
 
-CHECKPOINT_FILE = "checkpoint.pt"
 CHECKPOINT_INTERVAL_S = 30
 
 
 class Supervisor(lightning.Callback):
     def __init__(
-        self, run: Path, learner: Learner, validation: Validation, card: weights.ModelCard, bar: Progress, started: float
+        self,
+        run: Path,
+        learner: Learner,
+        validation: Validation,
+        card: weights.ModelCard,
+        bar: Progress,
+        started: float,
     ) -> None:
         """`started` is the `time.monotonic` from which the run's time counts."""
         self.run, self.learner, self.validation, self.card, self.bar = run, learner, validation, card, bar
@@ -59,7 +66,7 @@ class Supervisor(lightning.Callback):
         schedule.validations.append(row)
 
         card = self.card.model_copy(update={"score_threshold": verdict.score_threshold})
-        weights.save(self.run / weights.WEIGHTS_FILE, model, card)
+        weights.save(self.run / WEIGHTS_FILE, model, card)
         plots.save_curves(self.run / "curves.png", schedule.losses, schedule.validations)
         plots.save_sheet(self.run / "predictions.jpg", verdict)
         with replacing(self.run / "history.json") as partial:

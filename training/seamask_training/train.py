@@ -14,6 +14,7 @@ import torch
 from rich.progress import BarColumn, Progress, TaskProgressColumn
 
 from seamask.terminal import out
+from seamask_serving.repository import WEIGHTS_FILE
 from seamask_training import weights
 from seamask_training.data import dataset
 from seamask_training.data.batches import Batches
@@ -21,8 +22,9 @@ from seamask_training.data.composer import CACHED_PHOTOS, Composer
 from seamask_training.errors import RunError
 from seamask_training.learner import Learner
 from seamask_training.presets import get_preset
+from seamask_training.runs import CHECKPOINT_FILE, SAMPLES_FOLDER, save_samples
 from seamask_training.schedule import Schedule
-from seamask_training.supervisor import CHECKPOINT_FILE, Supervisor
+from seamask_training.supervisor import Supervisor
 from seamask_training.validation import Validation
 
 
@@ -79,7 +81,7 @@ def train(settings: Settings, run: Path) -> None:
     learner = Learner(model, recipe, schedule, Batches(composer, recipe.batches, settings.seed), workers, identity)
     validation = Validation(held_out.photos, held_backgrounds, classes, card.input_size, recipe.augmentation)
 
-    run.mkdir(parents=True, exist_ok=True)
+    save_samples(run / SAMPLES_FOLDER, training.photos, backgrounds, card.input_size)
     columns = "{task.description}", BarColumn(), TaskProgressColumn(), "{task.fields[left]} left"
     with Progress(*columns, console=out, transient=True) as bar:
         trainer = lightning.Trainer(
@@ -97,14 +99,14 @@ def train(settings: Settings, run: Path) -> None:
         verb = f"Resuming at step {schedule.step}:" if resumed else "Training"
         out.print(f"{verb} {settings.preset} on {trained_on} ({trainer.strategy.root_device}, {trainer.precision})")
         trainer.fit(learner, ckpt_path=run / CHECKPOINT_FILE if resumed else None, weights_only=True)
-    out.print(f"Wrote {weights.WEIGHTS_FILE}, curves.png and predictions.jpg in {run}")
+    out.print(f"Wrote {WEIGHTS_FILE}, curves.png and predictions.jpg in {run}")
 
 
 def _resume(run: Path, identity: dict[str, Any]) -> Schedule | None:
     """The schedule in the run's checkpoint, or None for a new run."""
     path = run / CHECKPOINT_FILE
     if not path.exists():
-        if (run / weights.WEIGHTS_FILE).exists():
+        if (run / WEIGHTS_FILE).exists():
             raise RunError(f"{run} holds weights but no checkpoint to resume; choose another --out")
         return None
     try:

@@ -15,7 +15,6 @@ from seamask_training.models.solov2.config import Solov2Config
 from seamask_training.models.solov2.model import Solov2
 
 FORMAT_VERSION = 1
-WEIGHTS_FILE = "weights.safetensors"
 
 
 class ModelCard(BaseModel, frozen=True):
@@ -45,6 +44,8 @@ def save(path: Path, model: Segmenter, card: ModelCard) -> None:
 
 def load(path: Path, slots: int | None = None) -> tuple[Segmenter, ModelCard]:
     """The model in a weights file, in evaluation mode, with its own number of slots or with `slots`."""
+    if not path.is_file():
+        raise RunError(f"there are no weights at {path}; `seamask train` writes them at its first validation")
     try:
         with safe_open(path, "pt") as file:
             stored = json.loads((file.metadata() or {})["seamask"])

@@ -40,11 +40,14 @@ class Photo:
             pixels, size = frames.decode(images.encode(self.path), within)
         except BadImageError as error:
             raise DatasetError(f"{self.path}: {error}") from error
+        self.check_size(size)
+        return pixels, size
+
+    def check_size(self, size: Size) -> None:
         if self.labelled_size not in (None, size):
             raise DatasetError(
                 f"{self.path}: its height and width as displayed are {size}, but its labels say {self.labelled_size}"
             )
-        return pixels, size
 
     def frame(self, input_size: Size) -> Frame:
         return frames.letterbox(*self.decode(input_size), input_size)
@@ -84,7 +87,13 @@ def read_split(dataset: Path, name: str) -> Split:
     return Split(tuple(dict.fromkeys(name for id_, name in names.items() if id_ in used)), list(photos.values()))
 
 
-def validation_split(dataset: Path) -> str | None:
+def read_validation(dataset: Path) -> Split:
+    """The photos that training validates on."""
+    name = _validation_split(dataset)
+    return read_split(dataset, name) if name else read_for_training(dataset)[1]
+
+
+def _validation_split(dataset: Path) -> str | None:
     return next((name for name in VALIDATION_SPLITS if (dataset / f"{name}.json").is_file()), None)
 
 
@@ -93,7 +102,7 @@ def read_for_training(dataset: Path) -> tuple[Split, Split]:
     train = read_split(dataset, "train")
     if not train.classes:
         raise DatasetError(f"{dataset / 'train.json'} has no labelled object")
-    if name := validation_split(dataset):
+    if name := _validation_split(dataset):
         validation = read_split(dataset, name)
         if not validation.classes:
             raise DatasetError(f"{dataset / name}.json has no labelled object to validate on")

@@ -1,0 +1,28 @@
+"""The client's subcommands."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from seamask.contract import DEFAULT_URL, check_threshold
+
+
+def segment(
+    sources: Annotated[list[Path], typer.Argument(metavar="FILE_OR_FOLDER...", help="Folders are searched in depth.")],
+    model: Annotated[str, typer.Option(help="A model on the server, such as ships.")],
+    url: Annotated[str, typer.Option(help="The server's gRPC address, as HOST:PORT.")] = DEFAULT_URL,
+    out: Annotated[Path, typer.Option(help="The folder for the pictures and the COCO file.")] = Path("out"),
+    threshold: Annotated[float | None, typer.Option(help="The lowest score to keep; by default the model's.")] = None,
+    timeout: Annotated[float, typer.Option(help="Seconds to wait for each answer.")] = 30,
+    draw: Annotated[bool, typer.Option(help="Save a drawn picture of each image.")] = True,
+) -> None:
+    """Segment image files through a server, and save drawn pictures and COCO JSON."""
+    from seamask.client import Client
+    from seamask.folders import segment_files
+
+    if threshold is not None:
+        check_threshold(threshold)
+    with Client(url, timeout) as client:
+        if segment_files(client, model, sources, out, threshold, draw):
+            raise typer.Exit(1)

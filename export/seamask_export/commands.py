@@ -1,0 +1,31 @@
+"""Export's subcommand."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from seamask.extras import needs_extra
+
+
+def export(
+    run: Annotated[Path, typer.Argument(help="A run's folder, or a weights file.")],
+    name: Annotated[str, typer.Option(help="What clients will call the model.")],
+    repository: Annotated[Path, typer.Option(help="The model repository to add it to.")],
+    runtime: Annotated[
+        list[str] | None, typer.Option(help="openvino, onnxruntime or pytorch. May be repeated; by default all.")
+    ] = None,
+    photos: Annotated[
+        Path | None, typer.Option(help="Photos to calibrate and check on; by default the run's own samples.")
+    ] = None,
+    slots: Annotated[int | None, typer.Option(min=1, max=1000, help="The most objects in one answer.")] = None,
+    int8: Annotated[bool, typer.Option(help="Quantise the graph that OpenVINO runs.")] = True,
+    replace: Annotated[bool, typer.Option("--replace", help="Replace a model of the same name.")] = False,
+) -> None:
+    """Export a run to ONNX and INT8, check both against torch, and add them to a Triton model repository."""
+    with needs_extra("train"):
+        from seamask_export.export import export
+        from seamask_serving import runtimes
+
+    chosen = [runtimes.named(each) for each in runtime] if runtime else runtimes.RUNTIMES
+    export(run, name, repository, chosen, photos=photos, slots=slots, quantize=int8, replace=replace)

@@ -1,0 +1,73 @@
+"""Writing a model's four folders, and moving them into a repository."""
+
+import io
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from seamask import contract, wire
+from seamask_export.configs import GEOMETRY, Configs
+from seamask_serving.errors import RepositoryError
+from seamask_serving.repository import CONFIG_FILE, MODEL_VERSION, config_file, write_config
+from seamask_serving.runtimes import Runtime
+from seamask_serving.staging import step_source
+
+
+def folder_names(name: str) -> list[str]:
+    """The network's is last, because a server finds models by it."""
+    return [name + suffix for suffix in ("", contract.PREPROCESS, contract.POSTPROCESS, contract.BACKBONE_HEADS)]
+
+
+def check_free(repository: Path, name: str) -> None:
+    if any((repository / folder).exists() for folder in folder_names(name)):
+        raise RepositoryError(f"{repository} already has {name!r}; choose another --name, or pass --replace")
+
+
+def lay_out(target: Path, configs: Configs, files: Mapping[Runtime, Path]) -> None:
+    """Write the model into `target`. `files` gives what each runtime loads."""
+    ensemble, preprocess, postprocess, network = (target / folder for folder in folder_names(configs.name))
+    write_config(ensemble / CONFIG_FILE, configs.ensemble())
+    write_config(preprocess / CONFIG_FILE, configs.preprocess())
+    write_config(postprocess / CONFIG_FILE, configs.postprocess())
+    for runtime, file in files.items():
+        write_config(network / config_file(runtime), configs.backbone_heads(runtime, file.name))
+
+    blank = io.BytesIO()
+    Image.new("RGB", (64, 36), "grey").save(blank, "JPEG")
+    contents = {
+        ensemble / MODEL_VERSION / ".keep": b"",  # Triton wants the folder, and git keeps no empty one
+        preprocess / MODEL_VERSION / "model.py": step_source("preprocess").encode(),
+        preprocess / "warmup" / contract.IMAGE.name: wire.serialize_image(blank.getvalue()),
+        postprocess / MODEL_VERSION / "model.py": step_source("postprocess").encode(),
+        postprocess / "warmup" / GEOMETRY.name: np.array(configs.info["input_size"] * 2, "<i4").tobytes(),
+        **{network / MODEL_VERSION / file.name: file.read_bytes() for file in files.values()},
+    }
+    for path, content in contents.items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content)
+
+
+def publish(repository: Path, configs: Configs, files: Mapping[Runtime, Path], replace: bool) -> None:
+    """Write aside, then rename. If that fails, the repository is put back as it was."""
+    repository.mkdir(parents=True, exist_ok=True)
+    aside = Path(tempfile.mkdtemp(prefix=".export-", dir=repository))
+    names, done = folder_names(configs.name), []
+    try:
+        lay_out(aside / "new", configs, files)
+        if not replace:
+            check_free(repository, configs.name)
+        (aside / "old").mkdir()
+        moves = [(repository / name, aside / "old" / name) for name in reversed(names) if (repository / name).exists()]
+        for source, destination in moves + [(aside / "new" / name, repository / name) for name in names]:
+            source.rename(destination)
+            done.append((source, destination))
+    except BaseException:
+        for source, destination in reversed(done):
+            destination.rename(source)
+        shutil.rmtree(aside)
+        raise
+    shutil.rmtree(aside)

@@ -1,0 +1,57 @@
+"""The server's subcommands."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from seamask.extras import needs_extra
+from seamask.terminal import out as console
+
+
+def _port(use: str) -> Any:
+    return typer.Option(min=0, max=65535, help=f"The port for {use}; 0 picks a free one.")
+
+
+def serve(
+    repository: Annotated[
+        Path | None, typer.Option(help="A folder written by export; by default the starters.")
+    ] = None,
+    model: Annotated[list[str] | None, typer.Option(help="Load only this model. May be repeated.")] = None,
+    runtime: Annotated[
+        str | None, typer.Option(help="openvino, onnxruntime or pytorch; by default the fastest.")
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on. There is no authentication.")] = "127.0.0.1",
+    grpc_port: Annotated[int, _port("gRPC")] = 8001,
+    http_port: Annotated[int, _port("HTTP")] = 8000,
+    metrics_port: Annotated[int, _port("Prometheus metrics")] = 8002,
+) -> None:
+    """Run NVIDIA's Triton server until Ctrl-C or SIGTERM."""
+    from seamask_serving import runtimes
+    from seamask_serving.addresses import Addresses
+    from seamask_serving.launcher import serving
+    from seamask_serving.repository import STARTERS, select
+
+    models = select(repository or STARTERS, model or (), runtimes.named(runtime) if runtime else None)
+    with suppress(KeyboardInterrupt), serving(models, Addresses(host, grpc_port, http_port, metrics_port)) as server:
+        for loaded in models:
+            console.print(f"Loaded {loaded.describe()}")
+        at = server.addresses
+        console.print(
+            f"Ready: gRPC on {at.url_host}:{at.grpc_port}, HTTP on {at.url_host}:{at.http_port}, "
+            f"metrics on {at.url_host}:{at.metrics_port}. Ctrl-C stops it."
+        )
+        server.wait()
+    console.print("Stopped.")
+
+
+def demo(
+    image: Annotated[Path | None, typer.Argument(help="By default a photo from the data folder, or a drawing.")] = None,
+    out: Annotated[Path, typer.Option(help="The picture to save.")] = Path("seamask-demo.jpg"),
+) -> None:
+    """Start a server, outline the ships in one image, save the picture and stop."""
+    with needs_extra("serve"):
+        from seamask_serving.demo import run_demo
+
+    run_demo(image, out)

@@ -1,0 +1,27 @@
+"""Runs the network on a dynamic batch. This is the body of every Python-based backend."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from seamask_serving.graph import THREADS
+from seamask_serving.runtimes import RUNTIMES
+from seamask_serving.steps.base import read_config, respond
+
+
+class TritonPythonModel:
+    def initialize(self, args: dict[str, str]) -> None:
+        config, parameters = read_config(args)
+        runtime = next(runtime for runtime in RUNTIMES if runtime.backend == config["backend"])
+        path = Path(args["model_repository"], args["model_version"], config["default_model_filename"])
+        self.network = runtime.load(path, int(parameters.get(THREADS, 1)))
+
+    def execute(self, requests: list[Any]) -> list[Any]:
+        parts = [request.inputs()[0].as_numpy() for request in requests]
+        slots = self.network(parts[0] if len(parts) == 1 else np.concatenate(parts))._asdict()
+        ends = np.cumsum([len(part) for part in parts])
+        return [
+            respond({name: output[end - len(part) : end] for name, output in slots.items()})
+            for part, end in zip(parts, ends, strict=True)
+        ]

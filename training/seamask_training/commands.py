@@ -1,0 +1,59 @@
+"""Training's subcommands."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from seamask.contract import DEFAULT_URL
+from seamask.extras import needs_extra
+from seamask.terminal import out as console
+
+Dataset = Annotated[Path, typer.Argument(help="A folder with <split>/ photos and <split>.json in COCO form.")]
+
+
+def train(
+    preset: Annotated[str, typer.Argument(help="solov2-gala-lite, -r18, -r34 or -paper.")],
+    dataset: Dataset,
+    out: Annotated[Path, typer.Option(help="The run's folder. The same command resumes it.")],
+    minutes: Annotated[float | None, typer.Option(min=0.01, help="Fit the whole schedule into this time.")] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Train for this many steps instead.")] = None,
+    backgrounds: Annotated[Path | None, typer.Option(help="A folder of photos that show no object.")] = None,
+    attention: Annotated[str | None, typer.Option(help="none, se, ca, eca, scse, triplet or gala.")] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes the first weights and every scene.")] = 0,
+) -> None:
+    """Train a model, on a GPU if there is one. With neither --minutes nor --steps, the preset sets the length."""
+    if minutes and steps:
+        raise typer.BadParameter("give --minutes or --steps, not both")
+    with needs_extra("train"):
+        from seamask_training.train import Settings, train
+
+    train(Settings(preset, dataset, backgrounds, attention, minutes, steps, seed), out)
+
+
+def evaluate(
+    model: Annotated[str, typer.Argument(metavar="RUN_OR_MODEL_NAME", help="A run, a weights file or a served model.")],
+    dataset: Dataset,
+    url: Annotated[str | None, typer.Option(help=f"The server of a served model; by default {DEFAULT_URL}.")] = None,
+    split: Annotated[str | None, typer.Option(help="The split to score; by default the validation photos.")] = None,
+    json_file: Annotated[Path | None, typer.Option("--json", help="Also save every figure in this file.")] = None,
+) -> None:
+    """Score a run or a served model: COCO's mask and box AP and AR, by size and by class."""
+    with needs_extra("train"):
+        from seamask.client import Client
+        from seamask_training import evaluate, runs
+        from seamask_training.data.dataset import read_split, read_validation
+
+        photos = read_split(dataset, split) if split else read_validation(dataset)
+        weights = runs.weights_path(Path(model))
+        if not url and (weights.is_file() or Path(model).name != model):
+            report = evaluate.evaluate_weights(weights, photos)
+        else:
+            with Client(url or DEFAULT_URL, timeout_s=60) as client:
+                report = evaluate.evaluate_served(client, model, photos)
+    console.print(evaluate.as_table(report), soft_wrap=False)
+    console.print(f"Mask AP {report['mask']['AP'] or 0:.3f} on {report['photos']} photos")
+    if json_file:
+        json_file.parent.mkdir(parents=True, exist_ok=True)
+        json_file.write_text(json.dumps(report, indent=2))

@@ -1,0 +1,78 @@
+"""Scoring a run, or a served model, on a dataset."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from rich.box import SIMPLE
+from rich.progress import track
+from rich.table import Table
+from rich.text import Text
+
+from seamask.client import Client
+from seamask.contract import MIN_SCORE_THRESHOLD
+from seamask.errors import BadImageError
+from seamask.instances import Instances
+from seamask.terminal import err
+from seamask_training import scoring
+from seamask_training.data.dataset import Photo, Split
+from seamask_training.errors import DatasetError
+
+SERVED_IN_FLIGHT = 4
+
+
+def evaluate_weights(path: Path, split: Split) -> dict[str, Any]:
+    from seamask_training import predictor, weights  # torch, which a served model does without
+
+    model, card = weights.load(path)
+    model = predictor.for_inference(model)
+    return _score(
+        lambda photo: predictor.predict(model, photo.frame(card.input_size), card.classes), card.classes, split, 1
+    )
+
+
+def evaluate_served(client: Client, model: str, split: Split) -> dict[str, Any]:
+    def segment(photo: Photo) -> Instances:
+        try:
+            found = client.segment(photo.path, model, threshold=MIN_SCORE_THRESHOLD)
+        except BadImageError as error:
+            raise DatasetError(f"{photo.path}: {error}") from error
+        photo.check_size(found.image_size)
+        return found
+
+    return _score(segment, client.info(model)["classes"], split, SERVED_IN_FLIGHT)
+
+
+def _score(segment: Callable[[Photo], Instances], classes: Sequence[str], split: Split, threads: int) -> dict[str, Any]:
+    if not set(classes) & set(split.classes):
+        raise DatasetError(f"the model knows {list(classes)}, and the dataset has objects of {list(split.classes)}")
+    if unknown := [name for name in split.classes if name not in classes]:
+        err.print(f"The model does not know {unknown}, so those score zero.")
+    with ThreadPoolExecutor(threads) as pool:
+        answers = pool.map(segment, split.photos)
+        shown = track(
+            answers, "Evaluating", len(split.photos), console=err, transient=True, disable=not err.is_terminal
+        )
+        cases = [scoring.Case(photo.outlines, found) for photo, found in zip(split.photos, shown, strict=True)]
+    return scoring.report(cases, split.classes)
+
+
+def as_table(report: dict[str, Any]) -> Table:
+    """A row for each class and size. A dash means that no labelled object has that size."""
+    columns = [(kind, metric) for kind in ("mask", "box") for metric in ("AP", "AP50", "AP75", "AR")]
+    table = Table(
+        "class",
+        "size",
+        *(f"{kind}\n{metric}" for kind, metric in columns),
+        box=SIMPLE,
+        pad_edge=False,
+        collapse_padding=True,
+    )
+    for name, scores in [("all", report), *(report["classes"].items() if len(report["classes"]) > 1 else ())]:
+        for size in ("all", "small", "medium", "large"):
+            keys = {"AR": "AR100"} if size == "all" else {metric: f"{metric}_{size}" for _, metric in columns}
+            values = [scores[kind].get(keys.get(metric, metric), "") for kind, metric in columns]
+            cells = [f"{value:.3f}" if isinstance(value, float) else "-" if value is None else "" for value in values]
+            table.add_row(Text(name if size == "all" else ""), size, *cells)
+    return table

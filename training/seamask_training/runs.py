@@ -1,0 +1,34 @@
+"""The files in a run's folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from seamask_serving import frames
+from seamask_serving.repository import WEIGHTS_FILE
+from seamask_training.data.dataset import Photo
+
+CHECKPOINT_FILE = "checkpoint.pt"
+SAMPLES_FOLDER = "samples"  # training photos, on which export calibrates and checks its graphs
+SAMPLE_PHOTOS, SAMPLE_BACKGROUNDS = 64, 32
+
+
+def weights_path(run: Path) -> Path:
+    """`run` is a run's folder, or a weights file itself."""
+    return run / WEIGHTS_FILE if run.is_dir() else run
+
+
+def save_samples(folder: Path, photos: Sequence[Photo], backgrounds: Sequence[Photo], input_size: frames.Size) -> None:
+    """Copies at the network's size, so that a run can be exported away from its dataset."""
+    folder.mkdir(parents=True, exist_ok=True)
+    rng = np.random.default_rng(0)
+    chosen = [
+        group[index]
+        for group, count in ((photos, SAMPLE_PHOTOS), (backgrounds, SAMPLE_BACKGROUNDS))
+        for index in rng.permutation(len(group))[:count]
+    ]
+    for index, photo in enumerate(chosen):
+        pixels, (height, width), _ = photo.frame(input_size)
+        Image.fromarray(pixels[:height, :width]).save(folder / f"sample-{index:03}.jpg", quality=95)
