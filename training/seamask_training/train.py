@@ -73,7 +73,8 @@ def train(settings: Settings, run: Path) -> None:
         trained_on=trained_on,
     )
     _quieten_libraries()
-    model = card.build(pretrained=not resumed).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model = weights.build_model(card.architecture, len(classes), pretrained=not resumed)
+    model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     workers = min(12, os.cpu_count() or 1) if torch.cuda.is_available() else 0  # on a CPU they would only compete
     composer = Composer(
         training.photos, backgrounds, classes, card.input_size, recipe.augmentation, CACHED_PHOTOS // max(1, workers)

@@ -28,8 +28,9 @@ class ModelCard(BaseModel, frozen=True):
     score_threshold: float
     trained_on: str
 
-    def build(self, pretrained: bool = False) -> Segmenter:
-        return Solov2(self.architecture, len(self.classes), pretrained)
+
+def build_model(architecture: Solov2Config, classes: int, pretrained: bool = False) -> Segmenter:
+    return Solov2(architecture, classes, pretrained)
 
 
 def save(path: Path, model: Segmenter, card: ModelCard) -> None:
@@ -53,7 +54,7 @@ def load(path: Path, slots: int | None = None) -> tuple[Segmenter, ModelCard]:
         if slots:
             stored["architecture"]["slots"] = slots
         card = ModelCard.model_validate(stored)
-        model = card.build()
+        model = build_model(card.architecture, len(card.classes))
         model.load_state_dict(safetensors.torch.load_file(path))
     except (OSError, SafetensorError, KeyError, ValueError, RuntimeError) as error:
         raise RunError(f"{path} is damaged, or is not a seamask weights file: {error}") from error

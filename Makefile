@@ -1,0 +1,38 @@
+PYTHON ?= python3
+SEAMASK_DATA ?= ../shared/data
+export SEAMASK_DATA
+BIN := .venv/bin
+
+.PHONY: demo test lint bench starter-ships constraints
+
+demo: .venv/.serve
+	$(BIN)/seamask demo
+
+test: .venv/.dev
+	$(BIN)/pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.dev
+	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/runtimes.py
+
+# Run it again after an interruption, and it resumes.
+starter-ships: .venv/.dev
+	$(BIN)/seamask train solov2-gala-lite "$(SEAMASK_DATA)/ships" --backgrounds "$(SEAMASK_DATA)/backgrounds" \
+		--minutes 40 --out runs/ships
+	$(BIN)/seamask export runs/ships --name ships --repository model_repository --replace
+
+# Pins what .venv holds now.
+constraints:
+	$(BIN)/pip list --format=freeze --exclude seamask --exclude pip --exclude setuptools > constraints.txt
+
+# Each of these files records that the extra of its name is installed.
+.venv/.serve .venv/.dev: .venv/.%: pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable ".[$*]"
+	touch $@

@@ -1,0 +1,76 @@
+"""The served starters' accuracy, in INT8 and in float."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from common import jpeg_at, print_table, served
+from pycocotools import mask as coco_mask
+
+from seamask import Client, images
+from seamask_serving.demo import data_folder
+from seamask_training.data.dataset import read_validation
+from seamask_training.evaluate import evaluate_served
+
+
+def ious_across_resolutions(client: Client, photos: list[Path]) -> list[float]:
+    """The best ship's mask IoU between a photo at 360p and at 1080p. It is zero if only one of them shows a ship."""
+    ious = []
+    for photo in photos:
+        small = client.segment(jpeg_at(photo, (640, 360)), "ships", output_size=(1080, 1920))
+        large = client.segment(jpeg_at(photo, (1920, 1080)), "ships")
+        if small or large:
+            ious.append(float(coco_mask.iou(small.rle, large.rle[:1], [0]).max()) if small and large else 0.0)
+    return ious
+
+
+def shore_camera_errors(client: Client, folder: Path) -> tuple[float, int, int]:
+    """False ships a frame, then how many of the wide vessels are found and how many there are.
+
+    A detection is excused if it overlaps a `sea` box by a tenth of the smaller's area and is not over 20 times its
+    size. A vessel is a `sea` box wider than 1/32 of the frame, and is found at a box IoU of 0.3.
+    """
+    labels = json.loads((folder / "boxes.json").read_bytes())
+    (sea,) = (category["id"] for category in labels["categories"] if category["name"] == "sea")
+    false = hits = vessels = 0
+    for image in labels["images"]:
+        rows = [row for row in labels["annotations"] if (row["image_id"], row["category_id"]) == (image["id"], sea)]
+        afloat = np.array([row["bbox"] for row in rows], float).reshape(-1, 4)
+        found = np.array([row["bbox"] for row in client.segment(folder / image["file_name"], "ships").to_coco()])
+        found = found.reshape(-1, 1, 4)
+        ends = np.minimum(found[..., :2] + found[..., 2:], afloat[:, :2] + afloat[:, 2:])
+        shared = (ends - np.maximum(found[..., :2], afloat[:, :2])).clip(min=0).prod(2)
+        found_area, afloat_area = found[..., 2:].prod(2), afloat[:, 2:].prod(1)
+        excused = (shared >= 0.1 * np.minimum(found_area, afloat_area)) & (found_area <= 20 * afloat_area)
+        wide = afloat[:, 2] > image["width"] / 32
+        false += int((~excused.any(1)).sum())
+        hits += int((shared / (found_area + afloat_area - shared) >= 0.3).any(0)[wide].sum())
+        vessels += int(wide.sum())
+    return false / len(labels["images"]), hits, vessels
+
+
+def measure_ships(client: Client) -> dict[str, str]:
+    data = data_folder()
+    report = evaluate_served(client, "ships", read_validation(data / "ships"))
+    ious = ious_across_resolutions(client, images.find_images(data / "ships" / "val"))
+    false, hits, vessels = shore_camera_errors(client, data / "shore-cameras")
+    return {
+        "Mask AP, `ships` val": f"{report['mask']['AP']:.3f}",
+        "Mask AP50": f"{report['mask']['AP50']:.3f}",
+        "Box AP": f"{report['box']['AP']:.3f}",
+        "Median mask IoU, 360p against 1080p": f"{np.median(ious):.3f}",
+        "False ships a frame, `shore-cameras`": f"{false:.2f}",
+        "Vessels wider than 1/32 of the frame found there": f"{hits} of {vessels}",
+    }
+
+
+def main() -> None:
+    columns = []
+    for runtime in ("openvino", "onnxruntime"):
+        with served(runtime) as client:
+            columns.append(measure_ships(client))
+    print_table(("", "INT8", "Float"), [(name, *(column[name] for column in columns)) for name in columns[0]])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""The committed models, served."""
+
+import numpy as np
+import pytest
+from accuracy import ious_across_resolutions, shore_camera_errors
+from common import served
+
+from seamask import contract
+from seamask_export import parity
+from seamask_serving.repository import STARTERS, read_config, select
+from seamask_training.data.dataset import read_validation
+from seamask_training.evaluate import evaluate_served
+
+NAMES = [model.name for model in select(STARTERS)]
+
+
+@pytest.fixture(scope="module")
+def float_client():
+    with served("onnxruntime") as client:
+        yield client
+
+
+def test_int8_keeps_the_accuracy(client, float_client, data):
+    split = read_validation(data / "ships")
+    int8, exact = (evaluate_served(each, "ships", split)["mask"]["AP"] for each in (client, float_client))
+    assert int8 >= max(0.76, exact - 0.015)
+
+
+def test_the_runtimes_agree(client, float_client, ship_photos):
+    def answers(each):
+        found = [each.segment(photo, "ships", threshold=0.05) for photo in ship_photos[:12]]
+        return [parity.Answer(one, one.confidence[0]) for one in found]
+
+    with served("pytorch") as torch_client:
+        expected = answers(torch_client)
+    parity.require(parity.agreement(expected, answers(float_client)), parity.Agreement(0.999, 1e-4), "float")
+    parity.require(parity.agreement(expected, answers(client)), parity.Agreement(0.95, 0.03), "INT8")
+
+
+def test_360p_and_1080p_give_the_same_mask(client, ship_photos):
+    assert np.median(ious_across_resolutions(client, ship_photos[:30])) >= 0.96
+
+
+def test_coastlines_are_not_ships(client, data):
+    assert shore_camera_errors(client, data / "shore-cameras")[0] <= 0.3
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_step_is_bounded_and_warmed_up(name):
+    paths = [path for suffix in contract.STEP_SUFFIXES for path in (STARTERS / f"{name}{suffix}").rglob("*.pbtxt")]
+    assert len(paths) == 5
+    for config in map(read_config, paths):
+        assert config.dynamic_batching.default_queue_policy.max_queue_size > 0
+        assert config.model_warmup
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_starter_is_three_small_files(name):
+    files = list((STARTERS / f"{name}_backbone_heads" / "1").iterdir())
+    assert len(files) == 3
+    assert sum(file.stat().st_size for file in files) <= 14e6
