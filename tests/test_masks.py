@@ -20,7 +20,7 @@ def test_the_rle_of_a_box_equals_pycocotools(box, top, bottom, left, right):
 
 def test_paste_puts_an_edge_where_the_logits_cross_zero():
     small = np.array([[255, 255, 0, 0], [255, 255, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0]], np.uint8)
-    assert rle.boxes([paste(small, np.array([100.0, 20, 500, 100]), (200, 600))]).tolist() == [[100, 20, 300, 60]]
+    assert rle.boxes([paste(small, np.array([100.0, 20, 160, 60]), (200, 600))]).tolist() == [[100, 20, 130, 40]]
 
 
 @pytest.mark.parametrize("region", [(0, 0, 0, 0), (70, 0, 90, 10), (5.5, 5.5, 5.5, 9)])

@@ -1,26 +1,23 @@
 """Every preset, from a training step to a graph."""
 
-from functools import partial
-
 import numpy as np
 import onnx
 import pytest
 import torch
 
 from seamask_export import graph
-from seamask_serving import frames
 from seamask_serving.runtimes import ONNXRUNTIME
 from seamask_training import predictor, scoring
 from seamask_training.data.batches import Batches
 from seamask_training.data.composer import Augmentation, Composer
 from seamask_training.data.dataset import read_split
 from seamask_training.data.scene import Scene
+from seamask_training.models.families import build_model
 from seamask_training.presets import PRESETS
-from seamask_training.weights import build_model
 
 SIZE = (128, 192)
 DATA_DEPENDENT = {"NonZero", "Unique", "NonMaxSuppression", "If", "Loop", "RoiAlign", "DeformConv"}
-LITE = [name for name in PRESETS if name.endswith("-lite") ]
+LITE = [name for name in PRESETS if name.endswith("-lite")]
 
 
 @pytest.mark.parametrize("name", PRESETS)
@@ -58,6 +55,7 @@ def test_images_with_no_object_teach_only_the_classes(name):
     terms = model.losses(pixels, [Scene.blank(SIZE).labels()] * 2)
     sum(terms.values()).backward()
     assert terms.pop("focal") > 0
+    terms.pop("class_maps", None)
     assert all(term == 0 for term in terms.values())
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters() if parameter.grad is not None)
 

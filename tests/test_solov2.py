@@ -5,6 +5,7 @@ import pytest
 import torch
 from torchvision.ops import sigmoid_focal_loss
 
+from seamask_training.models import losses
 from seamask_training.models.attention import ATTENTION
 from seamask_training.models.segmenter import Labels
 from seamask_training.models.solov2 import decode, loss
@@ -26,7 +27,7 @@ def test_the_paper_preset_has_the_papers_parameters():
 @pytest.mark.parametrize("name", ATTENTION)
 def test_each_attention_reweighs_its_input_and_learns(name):
     torch.manual_seed(0)
-    block, x = ATTENTION[name](64), torch.rand(2, 64, 5, 7, requires_grad=True)
+    block, x = ATTENTION[name](64), torch.randn(2, 64, 5, 7, requires_grad=True)
     y = block(x)
     y.square().sum().backward()
     assert y.shape == x.shape
@@ -55,13 +56,13 @@ def test_objects_get_the_cells_at_their_centre_on_the_levels_of_their_scale():
 
 def test_focal_loss_equals_torchvisions():
     logits, targets = torch.linspace(-4, 4, 20), (torch.arange(20) % 3 == 0).float()
-    assert torch.allclose(loss.focal_loss(logits, targets), sigmoid_focal_loss(logits, targets))
+    assert torch.allclose(losses.focal_loss(logits, targets), sigmoid_focal_loss(logits, targets))
 
 
 def test_dice_loss_measures_overlap():
     truth = torch.tensor([[[1.0, 1, 0, 0]]]).expand(3, 1, 4)
     predicted = torch.tensor([[[1.0, 1, 0, 0]], [[0, 1, 1, 0]], [[0, 0, 1, 1]]])
-    assert loss.dice_loss(predicted, truth).tolist() == pytest.approx([0, 0.5, 1], abs=1e-3)
+    assert losses.dice_loss(predicted, truth).tolist() == pytest.approx([0, 0.5, 1], abs=1e-3)
 
 
 @pytest.mark.parametrize(

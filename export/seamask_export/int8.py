@@ -9,6 +9,8 @@ import onnx
 from seamask_serving.frames import Frame
 from seamask_serving.graph import PIXELS
 
+FEATURE_INPUTS = {"GridSample": 1, "Equal": 0}  # their other inputs are coordinates and classes
+
 
 def quantize(model: onnx.ModelProto, frames: Sequence[Frame]) -> onnx.ModelProto:
     """The convolutions in INT8, with ranges measured on `frames`. Ranking, NMS and masks stay in float."""
@@ -18,18 +20,19 @@ def quantize(model: onnx.ModelProto, frames: Sequence[Frame]) -> onnx.ModelProto
         nncf.Dataset([{PIXELS: frame.pixels[None]} for frame in frames]),
         subset_size=len(frames),
         preset=nncf.QuantizationPreset.MIXED,
-        ignored_scope=nncf.Scope(names=_after_the_convolutions(model.graph), validate=False),
+        ignored_scope=nncf.Scope(names=_float_nodes(model.graph), validate=False),
     )
     return quantized
 
 
-def _after_the_convolutions(graph: onnx.GraphProto) -> list[str]:
-    """The nodes whose results reach no convolution."""
-    feeds_convolution: set[str] = set()
-    tail = []
+def _float_nodes(graph: onnx.GraphProto) -> list[str]:
+    """Attention's products, and every node that makes no feature for a convolution: coordinates, ranking and NMS."""
+    features: set[str] = set()
+    names = []
     for node in reversed(graph.node):
-        if node.op_type == "Conv" or feeds_convolution.intersection(node.output):
-            feeds_convolution.update(node.input)
-        else:
-            tail.append(node.name)
-    return tail
+        makes_features = node.op_type == "Conv" or features.intersection(node.output)
+        if makes_features:
+            features.update(node.input[: FEATURE_INPUTS.get(node.op_type)])
+        if not makes_features or node.op_type in ("MatMul", "Softmax"):
+            names.append(node.name)
+    return names

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from rich.box import SIMPLE
-from rich.progress import track
 from rich.table import Table
 from rich.text import Text
 
@@ -14,7 +13,7 @@ from seamask.client import Client
 from seamask.contract import MIN_SCORE_THRESHOLD
 from seamask.errors import BadImageError
 from seamask.instances import Instances
-from seamask.terminal import err
+from seamask.terminal import err, progress
 from seamask_training import scoring
 from seamask_training.data.dataset import Photo, Split
 from seamask_training.errors import DatasetError
@@ -50,11 +49,8 @@ def _score(segment: Callable[[Photo], Instances], classes: Sequence[str], split:
     if unknown := [name for name in split.classes if name not in classes]:
         err.print(f"The model does not know {unknown}, so those score zero.")
     with ThreadPoolExecutor(threads) as pool:
-        answers = pool.map(segment, split.photos)
-        shown = track(
-            answers, "Evaluating", len(split.photos), console=err, transient=True, disable=not err.is_terminal
-        )
-        cases = [scoring.Case(photo.outlines, found) for photo, found in zip(split.photos, shown, strict=True)]
+        answers = progress(pool.map(segment, split.photos), "Evaluating", len(split.photos))
+        cases = [scoring.Case(photo.outlines, found) for photo, found in zip(split.photos, answers, strict=True)]
     return scoring.report(cases, split.classes)
 
 

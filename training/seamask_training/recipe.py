@@ -18,9 +18,10 @@ class Recipe:
 
     batches: tuple[tuple[int, Size], ...] = ((16, (448, 768)),)  # scenes and their size; steps take turns
     epochs: int = 36
+    steps: int | None = None  # if set, the length of a run whatever the dataset's size
     optimizer: Literal["sgd", "adamw"] = "sgd"
     learning_rate: float = 0.01
-    backbone_rate: float = 1.0  # as a share of the learning rate
+    backbone_rate: float = 1.0  # for the pretrained layers, as a share of the learning rate
     weight_decay: float = 1e-4
     warm_up: float = 0.03  # as a share of the run
     decay: Literal["steps", "cosine"] = "steps"
@@ -30,7 +31,7 @@ class Recipe:
 
     def default_steps(self, photos: int) -> int:
         scenes_per_step = sum(count for count, _ in self.batches) / len(self.batches)
-        return max(500, math.ceil(self.epochs * photos / scenes_per_step))
+        return self.steps or max(500, math.ceil(self.epochs * photos / scenes_per_step))
 
     def rate_factor(self, progress: float) -> float:
         """The share of the full learning rate at a point of the run, from 0 to 1."""
@@ -44,7 +45,7 @@ class Recipe:
         members: dict[tuple[float, float], list[nn.Parameter]] = {}
         for name, parameter in named_parameters:
             if parameter.requires_grad:
-                rate = self.learning_rate * (self.backbone_rate if name.startswith("backbone.") else 1)
+                rate = self.learning_rate * (self.backbone_rate if ".body." in name else 1)
                 members.setdefault((rate, self.weight_decay if parameter.ndim > 1 else 0), []).append(parameter)
         groups = [
             {"params": parameters, "lr": rate, "full_lr": rate, "weight_decay": decay}

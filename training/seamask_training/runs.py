@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from seamask.contract import BACKBONE_HEADS
 from seamask_serving import frames
-from seamask_serving.repository import WEIGHTS_FILE
+from seamask_serving.repository import MODEL_VERSION, STARTERS, WEIGHTS_FILE
 from seamask_training.data.dataset import Photo
 
 CHECKPOINT_FILE = "checkpoint.pt"
@@ -18,6 +19,12 @@ SAMPLE_PHOTOS, SAMPLE_BACKGROUNDS = 64, 32
 def weights_path(run: Path) -> Path:
     """`run` is a run's folder, or a weights file itself."""
     return run / WEIGHTS_FILE if run.is_dir() else run
+
+
+def find_weights(name: str) -> Path:
+    """The weights of the run or file `name`, or else of the starter of that name."""
+    own, starter = weights_path(Path(name)), STARTERS / f"{name}{BACKBONE_HEADS}" / MODEL_VERSION / WEIGHTS_FILE
+    return starter if starter.is_file() and not own.is_file() else own
 
 
 def save_samples(folder: Path, photos: Sequence[Photo], backgrounds: Sequence[Photo], input_size: frames.Size) -> None:

@@ -15,16 +15,17 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn
 
 from seamask.terminal import out
 from seamask_serving.repository import WEIGHTS_FILE
-from seamask_training import weights
+from seamask_training import runs, weights
 from seamask_training.data import dataset
 from seamask_training.data.batches import Batches
 from seamask_training.data.composer import CACHED_PHOTOS, Composer
 from seamask_training.errors import RunError
 from seamask_training.learner import Learner
+from seamask_training.models.families import build_model
 from seamask_training.presets import get_preset
-from seamask_training.runs import CHECKPOINT_FILE, SAMPLES_FOLDER, save_samples
 from seamask_training.schedule import Schedule
 from seamask_training.supervisor import Supervisor
+from seamask_training.transfer import transfer
 from seamask_training.validation import Validation
 
 
@@ -39,6 +40,7 @@ class Settings:
     minutes: float | None = None
     steps: int | None = None
     seed: int = 0
+    start: str | None = None  # a run, a weights file or a starter's name
 
 
 def train(settings: Settings, run: Path) -> None:
@@ -53,6 +55,11 @@ def train(settings: Settings, run: Path) -> None:
     trained_on = f"{len(training.photos)} photos of {settings.dataset.resolve().name}"
     if settings.backgrounds:
         trained_on += f" and {len(backgrounds)} photos of {settings.backgrounds.resolve().name} with no object"
+    if training.description:
+        trained_on += f" ({training.description})"
+    start = weights.load(runs.find_weights(settings.start)) if settings.start else None
+    if start:
+        trained_on += f", after {start[1].trained_on}"
     identity = {name: value for name, value in asdict(settings).items() if name not in ("dataset", "backgrounds")}
     identity |= {"data": trained_on, "classes": list(classes)}
 
@@ -73,8 +80,10 @@ def train(settings: Settings, run: Path) -> None:
         trained_on=trained_on,
     )
     _quieten_libraries()
-    model = weights.build_model(card.architecture, len(classes), pretrained=not resumed)
-    model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model = build_model(card.architecture, len(classes), pretrained=not (resumed or start))
+    if start and not resumed:
+        transfer(*start, model, card)
+    model.to(memory_format=torch.channels_last)
     workers = min(12, os.cpu_count() or 1) if torch.cuda.is_available() else 0  # on a CPU they would only compete
     composer = Composer(
         training.photos, backgrounds, classes, card.input_size, recipe.augmentation, CACHED_PHOTOS // max(1, workers)
@@ -82,7 +91,7 @@ def train(settings: Settings, run: Path) -> None:
     learner = Learner(model, recipe, schedule, Batches(composer, recipe.batches, settings.seed), workers, identity)
     validation = Validation(held_out.photos, held_backgrounds, classes, card.input_size, recipe.augmentation)
 
-    save_samples(run / SAMPLES_FOLDER, training.photos, backgrounds, card.input_size)
+    runs.save_samples(run / runs.SAMPLES_FOLDER, training.photos, backgrounds, card.input_size)
     columns = "{task.description}", BarColumn(), TaskProgressColumn(), "{task.fields[left]} left"
     with Progress(*columns, console=out, transient=True) as bar:
         trainer = lightning.Trainer(
@@ -99,13 +108,13 @@ def train(settings: Settings, run: Path) -> None:
         )
         verb = f"Resuming at step {schedule.step}:" if resumed else "Training"
         out.print(f"{verb} {settings.preset} on {trained_on} ({trainer.strategy.root_device}, {trainer.precision})")
-        trainer.fit(learner, ckpt_path=run / CHECKPOINT_FILE if resumed else None, weights_only=True)
+        trainer.fit(learner, ckpt_path=run / runs.CHECKPOINT_FILE if resumed else None, weights_only=True)
     out.print(f"Wrote {WEIGHTS_FILE}, curves.png and predictions.jpg in {run}")
 
 
 def _resume(run: Path, identity: dict[str, Any]) -> Schedule | None:
     """The schedule in the run's checkpoint, or None for a new run."""
-    path = run / CHECKPOINT_FILE
+    path = run / runs.CHECKPOINT_FILE
     if not path.exists():
         if (run / WEIGHTS_FILE).exists():
             raise RunError(f"{run} holds weights but no checkpoint to resume; choose another --out")

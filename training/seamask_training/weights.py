@@ -10,9 +10,8 @@ from safetensors import SafetensorError, safe_open
 from seamask.files import replacing
 from seamask_serving.frames import Size
 from seamask_training.errors import RunError
+from seamask_training.models.families import Architecture, build_model
 from seamask_training.models.segmenter import Segmenter
-from seamask_training.models.solov2.config import Solov2Config
-from seamask_training.models.solov2.model import Solov2
 
 FORMAT_VERSION = 1
 
@@ -22,15 +21,11 @@ class ModelCard(BaseModel, frozen=True):
 
     format_version: int = FORMAT_VERSION
     preset: str
-    architecture: Solov2Config
+    architecture: Architecture
     classes: tuple[str, ...]
     input_size: Size
     score_threshold: float
     trained_on: str
-
-
-def build_model(architecture: Solov2Config, classes: int, pretrained: bool = False) -> Segmenter:
-    return Solov2(architecture, classes, pretrained)
 
 
 def save(path: Path, model: Segmenter, card: ModelCard) -> None:

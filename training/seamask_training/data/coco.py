@@ -1,9 +1,10 @@
 """The COCO label file, as far as seamask reads it."""
 
 import json
+import textwrap
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pycocotools import mask as coco_mask
 from pydantic import AllowInfNan, BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError
@@ -43,10 +44,11 @@ class CocoAnnotation(BaseModel):
         if isinstance(outline, CocoRle):
             if outline.size != size:
                 raise ValueError(f"its mask's height and width are {outline.size}, and its photo's {size}")
+            runs = _run_lengths(outline.counts) if isinstance(outline.counts, str) else outline.counts
+            if sum(runs) != size[0] * size[1] or min(runs) < 0:  # pycocotools would decode it to garbage
+                raise ValueError("its run lengths do not add up to the photo's area")
             if isinstance(outline.counts, str):
                 return Rle(size=list(size), counts=outline.counts)
-            if sum(outline.counts) != size[0] * size[1]:
-                raise ValueError("its run lengths do not add up to the photo's area")
             encoded = coco_mask.frPyObjects(outline.model_dump(), *size)
         else:
             polygons = [polygon for polygon in outline or [] if len(polygon) >= 6]
@@ -58,6 +60,21 @@ class CocoAnnotation(BaseModel):
         return from_pycocotools(encoded)
 
 
+def _run_lengths(counts: str) -> list[int]:
+    """Five bits a character, low first; a sixth says that more follow. From the fourth on, a run is a difference."""
+    runs: list[int] = []
+    value = shift = 0
+    for character in counts:
+        bits = ord(character) - 48
+        value, shift = value | (bits & 31) << shift, shift + 5
+        if not 0 <= bits < 64 or shift > 40:
+            raise ValueError("its `counts` is not COCO's compressed RLE")
+        if not bits & 32:
+            runs.append(value - (1 << shift if bits & 16 else 0) + (runs[-2] if len(runs) > 2 else 0))
+            value = shift = 0
+    return runs
+
+
 class CocoCategory(BaseModel):
     id: Id
     name: str
@@ -67,6 +84,13 @@ class CocoFile(BaseModel):
     images: list[CocoImage]
     annotations: list[CocoAnnotation] = []
     categories: list[CocoCategory]
+    info: Any = None
+
+    @property
+    def description(self) -> str:
+        """What the file says of itself, on one short line."""
+        text = self.info.get("description") if isinstance(self.info, dict) else None
+        return textwrap.shorten(str(text or ""), 200)
 
 
 def read(path: Path) -> CocoFile:

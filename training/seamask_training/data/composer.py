@@ -29,11 +29,13 @@ class Augmentation:
 
     scale: tuple[float, float] = (352 / 448, 1.0)  # of a photo that is fitted whole into the scene
     fill: float = 0.0  # the share of single photos that are cropped to fill the scene instead
+    zoom: float = 0.6  # how much closer than that a crop may go
     stretch: tuple[float, float] = (1.0, 1.0)  # width over height, against the photo's own
     mosaic: float = 0.0  # the share of scenes that are tiled from several photos
     backgrounds: float = 0.1  # the share of photos drawn from the backgrounds, when there are any
     paste: float = 0.0  # the share of scenes that objects are pasted into; twice that if the scene is empty
     paste_widths: tuple[int, int] = (14, 260)
+    occlusion: float = 0.0  # the share of scenes with a rectangle blanked out
     camera_effects: bool = False
 
 
@@ -67,6 +69,9 @@ class Composer:
             scene.put(view(photo, size, rng), 0, 0)
         if rng.random() < settings.paste * (1 if scene.classes else 2):
             self._paste_objects(scene, rng)
+        if settings.occlusion and rng.random() < settings.occlusion:
+            hidden = (size * rng.uniform(0.1, 0.35, 2)).astype(int)
+            scene.put(Scene.blank(tuple(hidden)), *rng.integers(0, size - hidden))
         if settings.camera_effects:
             scene.pixels = effects.degrade(effects.relight(scene.pixels, rng), rng)
         return scene
@@ -92,7 +97,7 @@ class Composer:
         """A crop of the photo, resized to `size`, that tends to hold its objects."""
         to_fit = np.clip(size[1] / size[0] * photo.size[0] / photo.size[1], *self.augmentation.stretch)
         wanted = np.array([size[0], size[1] / (to_fit if rng.random() < 0.4 else self._stretch(rng))])
-        zoom = 1 + rng.random() ** 3 * (0.6 if photo.classes else 1.5)
+        zoom = 1 + rng.random() ** 3 * (self.augmentation.zoom if photo.classes else 1.5)
         crop = (wanted * min(photo.size / wanted) / zoom).astype(int).clip(min=1)
         room = photo.size - crop
         corner = room * rng.random(2)

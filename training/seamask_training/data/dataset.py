@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,6 +57,7 @@ class Photo:
 class Split:
     classes: tuple[str, ...]
     photos: list[Photo]
+    description: str = ""
 
 
 def read_split(dataset: Path, name: str) -> Split:
@@ -84,7 +85,8 @@ def read_split(dataset: Path, name: str) -> Split:
         outline = Outline(names[annotation.category_id], mask, annotation.iscrowd, annotation.area, annotation.bbox)
         photos[annotation.image_id].outlines.append(outline)
     used = {annotation.category_id for annotation in labels.annotations}
-    return Split(tuple(dict.fromkeys(name for id_, name in names.items() if id_ in used)), list(photos.values()))
+    classes = tuple(dict.fromkeys(name for id_, name in names.items() if id_ in used))
+    return Split(classes, list(photos.values()), labels.description)
 
 
 def read_validation(dataset: Path) -> Split:
@@ -111,7 +113,7 @@ def read_for_training(dataset: Path) -> tuple[Split, Split]:
     if not held:
         raise DatasetError(f"{dataset} needs two labelled photos or more: one to train on and one to validate on")
     kept_empty, held_empty = hold_out([photo for photo in train.photos if not photo.outlines])
-    return Split(train.classes, kept + kept_empty), Split(train.classes, held + held_empty)
+    return replace(train, photos=kept + kept_empty), replace(train, photos=held + held_empty)
 
 
 def read_unlabelled(folder: Path) -> list[Photo]:
@@ -120,8 +122,8 @@ def read_unlabelled(folder: Path) -> list[Photo]:
     return [Photo(path) for path in paths]
 
 
-def hold_out(photos: Sequence[Photo]) -> tuple[list[Photo], list[Photo]]:
-    """Nine tenths and one tenth, by a hash of each name, so that the choice is the same for every seed."""
+def hold_out(photos: Sequence[Photo], share: float = HELD_OUT_SHARE) -> tuple[list[Photo], list[Photo]]:
+    """The photos kept and the `share` held out, by a hash of each name, so that no seed changes the choice."""
     ranked = sorted(photos, key=lambda photo: hashlib.sha256(os.fsencode(photo.path.name)).digest())
-    count = max(1, round(len(photos) * HELD_OUT_SHARE)) if len(photos) > 1 else 0
+    count = max(1, round(len(photos) * share)) if len(photos) > 1 else 0
     return ranked[count:], ranked[:count]

@@ -8,6 +8,14 @@ from torch.nn import functional
 from seamask_training.models.layers import Block
 
 
+def top_down(levels: Sequence[Tensor]) -> list[Tensor]:
+    """Add to each level, finest first, all the coarser ones."""
+    merged = list(levels)
+    for level in reversed(range(len(merged) - 1)):
+        merged[level] = merged[level] + functional.interpolate(merged[level + 1], scale_factor=2.0)
+    return merged
+
+
 class FeaturePyramid(nn.Module):
     """Features, finest first, to as many maps of `width` channels and one more from `top` at twice the last stride."""
 
@@ -18,8 +26,6 @@ class FeaturePyramid(nn.Module):
         self.top = top
 
     def forward(self, features: Sequence[Tensor]) -> list[Tensor]:
-        merged = [lateral(feature) for lateral, feature in zip(self.laterals, features, strict=True)]
-        for level in reversed(range(len(merged) - 1)):
-            merged[level] = merged[level] + functional.interpolate(merged[level + 1], scale_factor=2.0)
+        merged = top_down([lateral(feature) for lateral, feature in zip(self.laterals, features, strict=True)])
         levels = [output(x) for output, x in zip(self.outputs, merged, strict=True)]
         return [*levels, self.top(levels[-1])]

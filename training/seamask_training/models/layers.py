@@ -1,9 +1,11 @@
 """Small building blocks."""
 
+import math
 from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 Block = Callable[[int, int], nn.Module]  # from input and output channels
 
@@ -21,8 +23,8 @@ class DepthwiseConv(nn.Conv2d):
             return super().forward(x.float()).to(x.dtype)
 
 
-def conv_bn(inputs: int, outputs: int, kernel_size: int = 1, activate: bool = True) -> nn.Sequential:
-    conv = nn.Conv2d(inputs, outputs, kernel_size, padding=kernel_size // 2, bias=False)
+def conv_bn(inputs: int, outputs: int, kernel_size: int = 1, activate: bool = True, stride: int = 1) -> nn.Sequential:
+    conv = nn.Conv2d(inputs, outputs, kernel_size, stride, kernel_size // 2, bias=False)
     return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True) if activate else nn.Identity())
 
 
@@ -34,6 +36,27 @@ def conv_gn(inputs: int, outputs: int, kernel_size: int = 3) -> nn.Sequential:
 
 def separable(inputs: int, outputs: int, kernel_size: int = 3, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(DepthwiseConv(inputs, kernel_size, stride), *conv_bn(inputs, outputs))
+
+
+def predictor(inputs: int, outputs: int, kernel_size: int, bias: float = 0.0) -> nn.Conv2d:
+    conv = nn.Conv2d(inputs, outputs, kernel_size, padding=kernel_size // 2)
+    nn.init.normal_(conv.weight, std=0.01)
+    conv.bias = nn.Parameter(torch.full((outputs,), float(bias)))
+    return conv
+
+
+def class_predictor(inputs: int, classes: int, kernel_size: int) -> nn.Conv2d:
+    return predictor(inputs, classes, kernel_size, bias=-math.log(99))  # every score starts at 0.01
+
+
+def upsample(x: Tensor) -> Tensor:
+    return functional.interpolate(x, scale_factor=2.0, mode="bilinear")
+
+
+def sampling_grid(across: Tensor, down: Tensor) -> Tensor:
+    """GridSample's [..., rows, columns, 2] from x [..., 1, columns] and y [..., rows, 1], in one sum."""
+    axes = torch.eye(2, device=across.device)
+    return across[..., None] * axes[0] + down[..., None] * axes[1]
 
 
 def centres(count: int, step: float, like: Tensor) -> Tensor:

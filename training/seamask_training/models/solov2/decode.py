@@ -5,25 +5,19 @@ from torch import Tensor
 from torch.nn import functional
 
 from seamask_serving.graph import Slots
-from seamask_training.models.layers import centres
+from seamask_training.models.cells import best_candidates, take
+from seamask_training.models.layers import centres, sampling_grid
 from seamask_training.models.segmenter import MASK_STRIDE, mask_bytes
 from seamask_training.models.solov2.config import Solov2Config
-from seamask_training.models.solov2.heads import Head, HeadMaps, flatten_cells
+from seamask_training.models.solov2.heads import Head, HeadMaps
 
 NMS_STRIDE = 2 * MASK_STRIDE  # overlaps and extents are measured on masks pooled to this stride
 
 
 def decode(head: Head, maps: HeadMaps, config: Solov2Config) -> Slots[Tensor]:
-    class_count = maps.class_logits[0].shape[1]
-    peaks = flatten_cells([peak_scores(level, config.peak_window) for level in maps.class_logits])
-    best, index = peaks.flatten(1).topk(config.slots + 1)
-    scores, overflow_score, index = best[:, :-1], best[:, -1:], index[:, :-1]
-    cells = index // class_count
-    classes = (index - cells * class_count).int()
-
-    kernels = head.cell_kernels(maps)
-    kernels = kernels.gather(1, cells[..., None].expand(-1, -1, kernels.shape[2]))
-    logits = head.mask_logits(kernels, maps.mask_feature)  # [B, K, H / 4, W / 4]
+    cell_scores = [level.sigmoid() for level in maps.class_logits]
+    scores, cells, classes, overflow_score = best_candidates(cell_scores, config.slots, config.peak_window)
+    logits = head.mask_logits(take(head.cell_kernels(maps), cells), maps.mask_feature)  # [B, K, H / 4, W / 4]
     if not config.iou_scores:
         inside = (logits > 0).float()
         scores = scores * (logits.sigmoid() * inside).sum((2, 3)) / inside.sum((2, 3)).clamp(min=1)
@@ -32,18 +26,11 @@ def decode(head: Head, maps: HeadMaps, config: Solov2Config) -> Slots[Tensor]:
     regions = mask_regions(coarse)
     return Slots(
         matrix_nms(coarse.flatten(2), scores, classes, config.nms_sigma),
-        classes,
+        classes.int(),
         regions,
         mask_bytes(crop(logits, regions, config.slot_mask_size)),
         overflow_score,
     )
-
-
-def peak_scores(logits: Tensor, window: int) -> Tensor:
-    """Scores, with zero wherever a neighbouring cell has a better one."""
-    rows, columns = logits.shape[2:]
-    best = functional.max_pool2d(logits, window, stride=1, padding=window // 2)[..., :rows, :columns]
-    return logits.sigmoid() * (logits >= best)
 
 
 def matrix_nms(masks: Tensor, scores: Tensor, classes: Tensor, sigma: float) -> Tensor:
@@ -81,8 +68,6 @@ def crop(logits: Tensor, regions: Tensor, size: tuple[int, int]) -> Tensor:
     x0, y0, x1, y1 = regions.reshape(-1, 4, 1, 1).split(1, dim=1)
     across = (x0 + (x1 - x0) * centres(size[1], 1 / size[1], regions)) * (2 / (width * MASK_STRIDE)) - 1
     down = (y0 + (y1 - y0) * centres(size[0], 1 / size[0], regions)) * (2 / (height * MASK_STRIDE)) - 1
-    # One sum of a row of (x, 0) and a column of (0, y) makes the grid, [B * K, *size, 2].
-    axes = torch.eye(2, device=regions.device)
-    grid = across.reshape(-1, 1, size[1], 1) * axes[0] + down.reshape(-1, size[0], 1, 1) * axes[1]
+    grid = sampling_grid(across.reshape(-1, 1, size[1]), down.reshape(-1, size[0], 1))
     maps = logits.reshape(-1, 1, height, width)
     return functional.grid_sample(maps, grid, padding_mode="border", align_corners=False).reshape(-1, slots, *size)

@@ -1,6 +1,5 @@
 """The two necks and heads: the paper's, on S x S grids, and the lite one, with a cell for each feature pixel."""
 
-import math
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -10,8 +9,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from seamask_training.models.attention import ATTENTION
+from seamask_training.models.cells import cell_places, flatten_cells
 from seamask_training.models.fpn import FeaturePyramid
-from seamask_training.models.layers import centres, conv_bn, conv_gn, separable, with_coordinates
+from seamask_training.models.layers import (
+    centres,
+    class_predictor,
+    conv_bn,
+    conv_gn,
+    predictor,
+    separable,
+    upsample,
+    with_coordinates,
+)
 from seamask_training.models.segmenter import MASK_STRIDE
 from seamask_training.models.solov2.config import Solov2Config
 
@@ -24,25 +33,6 @@ class HeadMaps(NamedTuple):
     class_logits: list[Tensor]  # for each level, [B, classes, rows, columns]
     kernels: list[Tensor]  # for each level, [B, D, rows, columns]
     mask_feature: Tensor  # [B, kernel_width, H / 4, W / 4]
-
-
-def flatten_cells(maps: Sequence[Tensor]) -> Tensor:
-    """Maps [B, C, rows, columns] to [B, the cells of every level, C]."""
-    return torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in maps], dim=1)
-
-
-def _upsample(x: Tensor) -> Tensor:
-    return functional.interpolate(x, scale_factor=2.0, mode="bilinear")  # type: ignore[no-any-return]
-
-
-def _predictor(inputs: int, outputs: int, kernel_size: int, bias: float = 0.0) -> nn.Conv2d:
-    conv = nn.Conv2d(inputs, outputs, kernel_size, padding=kernel_size // 2)
-    nn.init.normal_(conv.weight, std=0.01)
-    conv.bias = nn.Parameter(torch.full((outputs,), bias))
-    return conv
-
-
-_class_predictor = partial(_predictor, bias=-math.log(99))  # every score starts at 0.01
 
 
 class Head(nn.Module):
@@ -71,13 +61,13 @@ class GridHead(Head):
         lateral, output = partial(nn.Conv2d, kernel_size=1), partial(nn.Conv2d, kernel_size=3, padding=1)
         self.pyramid = FeaturePyramid(channels, width, lateral, output, top=nn.MaxPool2d(1, stride=2))
         self.attention = ATTENTION[config.attention](width)
-        self.classes = nn.Sequential(conv_gn(width, width), conv_gn(width, width), _class_predictor(width, classes, 3))
-        self.kernels = nn.Sequential(conv_gn(width + 2, width), conv_gn(width, width), _predictor(width, depth, 3))
+        self.classes = nn.Sequential(conv_gn(width, width), conv_gn(width, width), class_predictor(width, classes, 3))
+        self.kernels = nn.Sequential(conv_gn(width + 2, width), conv_gn(width, width), predictor(width, depth, 3))
         self.to_stride_4 = nn.ModuleList([conv_gn(width, depth)])
         for doublings, inputs in ((1, width), (2, width), (3, width + 2)):
             stages = [conv_gn(depth if stage else inputs, depth) for stage in range(doublings)]
-            upsample = nn.Upsample(scale_factor=2.0, mode="bilinear")
-            self.to_stride_4.append(nn.Sequential(*(layer for stage in stages for layer in (stage, upsample))))
+            double = nn.Upsample(scale_factor=2.0, mode="bilinear")
+            self.to_stride_4.append(nn.Sequential(*(layer for stage in stages for layer in (stage, double))))
         self.mask_feature = conv_gn(depth, depth, 1)
 
     def forward(self, features: Sequence[Tensor]) -> HeadMaps:
@@ -112,8 +102,8 @@ class PixelHead(Head):
             nn.Sequential(*(separable(width, width, 3 if stride == 8 else 5) for _ in range(2)))
             for stride in PIXEL_STRIDES
         )
-        self.classes = nn.ModuleList(_class_predictor(width, classes, 1) for _ in PIXEL_STRIDES)
-        self.kernels = nn.ModuleList(_predictor(width, depth + POSITION_TERMS, 1) for _ in PIXEL_STRIDES)
+        self.classes = nn.ModuleList(class_predictor(width, classes, 1) for _ in PIXEL_STRIDES)
+        self.kernels = nn.ModuleList(predictor(width, depth + POSITION_TERMS, 1) for _ in PIXEL_STRIDES)
         self.context = separable(width, width, 5)
         self.coarse = nn.Sequential(separable(width, width), conv_bn(width, depth, activate=False))
         self.detail = conv_bn(channels[0], depth, activate=False)
@@ -122,12 +112,12 @@ class PixelHead(Head):
     def forward(self, features: Sequence[Tensor]) -> HeadMaps:
         levels = [self.attention(level) for level in self.pyramid(features[1:])]
         towers = [tower(level) for tower, level in zip(self.towers, levels, strict=True)]
-        context = self.context(levels[1] + _upsample(levels[2]))
+        context = self.context(levels[1] + upsample(levels[2]))
         coarse = self.coarse(levels[0] + functional.interpolate(context, scale_factor=2.0))
         return HeadMaps(
             [predict(tower) for predict, tower in zip(self.classes, towers, strict=True)],
             [predict(tower) for predict, tower in zip(self.kernels, towers, strict=True)],
-            self.mask_feature(_upsample(coarse) + self.detail(features[0])),
+            self.mask_feature(upsample(coarse) + self.detail(features[0])),
         )
 
     def cell_sizes(self, maps: HeadMaps) -> list[tuple[float, float]]:
@@ -135,13 +125,8 @@ class PixelHead(Head):
 
     def cell_kernels(self, maps: HeadMaps) -> Tensor:
         """Each cell's kernel, then its x, y and stride."""
-        places = []
-        for level, stride in zip(maps.kernels, PIXEL_STRIDES, strict=True):
-            rows, columns = level.shape[2:]
-            x, y = torch.meshgrid(centres(columns, stride, level), centres(rows, stride, level), indexing="xy")
-            places.append(torch.stack([x, y, torch.full_like(x, stride)])[None])
         kernels = flatten_cells(maps.kernels).float()
-        return torch.cat([kernels, flatten_cells(places).expand(kernels.shape[0], -1, -1)], dim=2)
+        return torch.cat([kernels, cell_places(maps.kernels, PIXEL_STRIDES).expand(kernels.shape[0], -1, -1)], dim=2)
 
     def mask_logits(self, kernels: Tensor, mask_feature: Tensor) -> Tensor:
         depth, height, width = mask_feature.shape[1:]
@@ -149,5 +134,5 @@ class PixelHead(Head):
         centre, radius = cell + shift * stride, 2 * stride * log_radius.clamp(-3, 3).exp()
         across = ((centres(width, MASK_STRIDE, kernels) - centre[..., :1]) / radius[..., :1]).clamp(-16, 16)
         down = ((centres(height, MASK_STRIDE, kernels) - centre[..., 1:]) / radius[..., 1:]).clamp(-16, 16)
-        logits = super().mask_logits(weights, mask_feature)
-        return logits + (bias - down * down)[..., :, None] - (across * across)[..., None, :]
+        logits: Tensor = super().mask_logits(weights, mask_feature) + (bias - down * down)[..., :, None]
+        return torch.sub(logits, (across * across)[..., None, :])

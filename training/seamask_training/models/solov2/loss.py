@@ -6,13 +6,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from seamask_training.models.cells import flatten_cells
 from seamask_training.models.layers import centres
+from seamask_training.models.losses import dice_loss, focal_loss, quality_focal_loss
 from seamask_training.models.segmenter import MASK_STRIDE, Labels
 from seamask_training.models.solov2.config import Solov2Config
-from seamask_training.models.solov2.heads import Head, HeadMaps, flatten_cells
-
-FOCAL_ALPHA = 0.25
-FOCAL_GAMMA = 2
+from seamask_training.models.solov2.heads import Head, HeadMaps
 
 
 def losses(head: Head, maps: HeadMaps, labels: list[Labels], config: Solov2Config) -> dict[str, Tensor]:
@@ -70,21 +69,6 @@ def assign(
     return np.concatenate(levels)
 
 
-def focal_loss(logits: Tensor, targets: Tensor) -> Tensor:
-    return quality_focal_loss(logits, targets) * torch.where(targets > 0, FOCAL_ALPHA, 1 - FOCAL_ALPHA)
-
-
-def quality_focal_loss(logits: Tensor, targets: Tensor) -> Tensor:
-    """Focal loss for targets anywhere from 0 to 1."""
-    error = (logits.sigmoid() - targets).abs()
-    return functional.binary_cross_entropy_with_logits(logits, targets, reduction="none") * error.pow(FOCAL_GAMMA)
-
-
-def dice_loss(predicted: Tensor, truth: Tensor) -> Tensor:
-    """One loss for each mask of [N, h, w]."""
-    return 1 - 2 * (predicted * truth).sum((1, 2)) / ((predicted.square() + truth.square()).sum((1, 2)) + 1e-3)
-
-
 def _iou(predicted: Tensor, truth: Tensor) -> Tensor:
     shared = torch.minimum(predicted, truth).sum((1, 2))
     return shared / (predicted.sum((1, 2)) + truth.sum((1, 2)) - shared).clamp(min=1e-3)
@@ -92,7 +76,7 @@ def _iou(predicted: Tensor, truth: Tensor) -> Tensor:
 
 def _bce_near_boxes(logits: Tensor, truth: Tensor, boxes: Tensor) -> Tensor:
     """The mean cross-entropy in and just around each box, so that a small object counts as much as a large one."""
-    x0, y0, x1, y1 = boxes.split(1, dim=1)
+    x0, y0, x1, y1 = boxes[..., None].unbind(1)
     across, down = centres(truth.shape[2], MASK_STRIDE, truth), centres(truth.shape[1], MASK_STRIDE, truth)
     margin = 2 * MASK_STRIDE
     columns = ((across > x0 - margin) & (across < x1 + margin)).float()
