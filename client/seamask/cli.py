@@ -24,13 +24,17 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Outline ships in camera frames, served by NVIDIA Triton."""
+    """Outline floating algae and ships in camera frames, served by NVIDIA Triton."""
 
 
 def main() -> None:
     app = typer.Typer(callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     for command in entry_points(group="seamask.commands"):
-        app.command(command.name)(command.load())
+        loaded = command.load()
+        if isinstance(loaded, typer.Typer):
+            app.add_typer(loaded, name=command.name)
+        else:
+            app.command(command.name)(loaded)
     try:
         app()
     except (SeamaskError, OSError) as error:

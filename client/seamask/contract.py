@@ -30,6 +30,8 @@ OUTPUTS = (BOXES, SCORES, CLASS_IDS, CLASS_NAMES, MASKS, IMAGE_SIZE, TRUNCATED)
 
 PREPROCESS, BACKBONE_HEADS, POSTPROCESS = STEP_SUFFIXES = ("_preprocess", "_backbone_heads", "_postprocess")
 
+ALGAE_CLASSES = ("ulva_prolifera", "sargassum")  # the third class of `algae`, disturbance, is not algae
+
 IMAGE_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
 MIN_SCORE_THRESHOLD = 0.05
 MAX_IMAGE_BYTES = 512 * 2**20

@@ -1,29 +1,40 @@
 """Many files through a server, into drawn pictures and one COCO file."""
 
-import json
 import os
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from pycocotools import mask as coco_mask
-from rich.progress import track
+from numpy.typing import ArrayLike
 
 from seamask import images
 from seamask.client import Client
-from seamask.errors import BadImageError, RequestTimeoutError, SeamaskError
-from seamask.files import replacing
+from seamask.coco import write_coco
+from seamask.contract import ALGAE_CLASSES
+from seamask.errors import BadRequestError, RequestTimeoutError, SeamaskError
 from seamask.instances import Instances
-from seamask.terminal import err, out
+from seamask.terminal import err, out, progress
 
 RESULTS_FILE = "results.coco.json"
 DRAWN_SUFFIX = ".outlined.jpg"
 IN_FLIGHT = 7
 
 
+class Answer(NamedTuple):
+    found: Instances
+    image: dict[str, Any]  # its row in the COCO file, but for the id
+
+
 def segment_files(
-    client: Client, model: str, sources: Sequence[Path], folder: Path, threshold: float | None, draw: bool
+    client: Client,
+    model: str,
+    sources: Sequence[Path],
+    folder: Path,
+    threshold: float | None,
+    water: ArrayLike | None,
+    draw: bool,
 ) -> int:
     """Returns how many files failed. If the server is lost, what was answered until then is still saved."""
     classes = client.info(model)["classes"]
@@ -31,34 +42,52 @@ def segment_files(
     stems = Counter(name.with_suffix("") for name in names.values())
     folder.mkdir(parents=True, exist_ok=True)
 
-    def segment(path: Path) -> Instances:
-        data = images.encode(path)
+    def segment(path: Path) -> Answer:
+        data, stem = images.encode(path), names[path].with_suffix("")
         found = client.segment(data, model, threshold=threshold)
         if draw:
-            stem = names[path].with_suffix("")
             target = folder / f"{stem if stems[stem] == 1 else names[path]}{DRAWN_SUFFIX}"
             target.parent.mkdir(parents=True, exist_ok=True)
             found.draw(data).save(target, quality=90)
-        return found
+        height, width = found.image_size
+        image = {"file_name": names[path].as_posix(), "height": height, "width": width, "truncated": found.truncated}
+        image["coverage"] = dict.fromkeys(classes, 0.0) | found.coverage(water)
+        if set(classes) & set(ALGAE_CLASSES):
+            image["algae_coverage"] = found.algae_coverage(water)
+        return Answer(found, image)
 
-    answers: dict[Path, Instances] = {}
+    answers: list[Answer] = []
     pool = ThreadPoolExecutor(IN_FLIGHT)
     try:
         jobs = {path: pool.submit(segment, path) for path in names}
-        for path, job in track(jobs.items(), "Segmenting", console=err, transient=True, disable=not err.is_terminal):
+        for path, job in progress(jobs.items(), "Segmenting", len(jobs)):
             try:
-                answers[names[path]] = job.result()
-            except (BadImageError, RequestTimeoutError, OSError) as error:
+                answers.append(job.result())
+            except (BadRequestError, RequestTimeoutError, OSError) as error:
                 err.print(f"{path}: {error}", style="red")
+            else:
+                out.print(_describe(answers[-1], "frame" if water is None else "water"))
     finally:
         pool.shutdown(cancel_futures=True)
         if answers:
-            _save_coco(folder / RESULTS_FILE, answers, classes)
-            objects = sum(map(len, answers.values()))
-            out.print(f"Found {objects} object(s) in {len(answers)} of {len(names)} image(s). Results are in {folder}")
-    if crowded := sum(found.truncated for found in answers.values()):
-        err.print(f"{crowded} image(s) may hold more objects than the model has slots; see `truncated` in the results.")
+            photos = [{"id": id_, **answer.image} for id_, answer in enumerate(answers, start=1)]
+            rows = [row for id_, answer in enumerate(answers, start=1) for row in answer.found.to_coco(id_)]
+            write_coco(folder / RESULTS_FILE, "Model-labelled by seamask", photos, rows, classes)
+            out.print(
+                f"Found {len(rows)} object(s) in {len(answers)} of {len(names)} image(s). Results are in {folder}"
+            )
     return len(names) - len(answers)
+
+
+def _describe(answer: Answer, area: str) -> str:
+    found, image = answer
+    line = f"{image['file_name']}: {len(found)} object(s)"
+    if found.truncated:
+        line += " and maybe more, as the model's slots ran out"
+    if "algae_coverage" in image:
+        line += f"; algae cover {image['algae_coverage']:.1%} of the {area}"
+    shares = ", ".join(f"{name} {share:.1%}" for name, share in image["coverage"].items() if share)
+    return f"{line} ({shares})" if shares else line
 
 
 def _relative_names(sources: Sequence[Path]) -> dict[Path, Path]:
@@ -71,23 +100,3 @@ def _relative_names(sources: Sequence[Path]) -> dict[Path, Path]:
         raise SeamaskError(f"there is no image in {', '.join(map(str, sources))}")
     root = os.path.commonpath([os.path.abspath(source if source.is_dir() else source.parent) for source in sources])  # noqa: PTH100
     return {path: name for name, path in {Path(os.path.relpath(path, root)): path for path in paths}.items()}
-
-
-def _save_coco(path: Path, answers: dict[Path, Instances], classes: Sequence[str]) -> None:
-    photos, rows = [], []
-    for image_id, (name, found) in enumerate(answers.items(), start=1):
-        height, width = found.image_size
-        photo = {"id": image_id, "file_name": name.as_posix(), "height": height, "width": width}
-        photos.append(photo | {"truncated": found.truncated})
-        rows += found.to_coco(image_id)
-    coco = {
-        "info": {"description": "Model-labelled by seamask"},
-        "images": photos,
-        "annotations": [
-            {"id": id_, **row, "area": int(coco_mask.area(row["segmentation"])), "iscrowd": 0}
-            for id_, row in enumerate(rows, start=1)
-        ],
-        "categories": [{"id": id_, "name": name} for id_, name in enumerate(classes, start=1)],
-    }
-    with replacing(path) as partial:
-        partial.write_text(json.dumps(coco))

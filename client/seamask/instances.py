@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from seamask import drawing, images, rle
+from seamask.contract import ALGAE_CLASSES
+from seamask.coverage import share_covered
 from seamask.errors import BadImageError
 from seamask.rle import Rle
 
@@ -64,6 +66,20 @@ class Instances:
     def masks(self) -> NDArray[np.bool_]:
         """The masks as bool [N, H, W], decoded on each call."""
         return rle.decode(self.rle) if self.rle else np.zeros((0, *self.image_size), bool)
+
+    def coverage(self, water: ArrayLike | None = None) -> dict[str, float]:
+        """For each class that was found, the share of the frame that it covers, from 0 to 1.
+
+        `water` is a polygon of (x, y) points in pixels, to measure in place of the frame.
+        """
+        return {name: self._share([name], water) for name in sorted(set(self.class_name.tolist()))}
+
+    def algae_coverage(self, water: ArrayLike | None = None) -> float:
+        """The same share for Ulva prolifera and Sargassum together. A disturbance is not algae."""
+        return self._share(ALGAE_CLASSES, water)
+
+    def _share(self, classes: Sequence[str], water: ArrayLike | None) -> float:
+        return share_covered(self[np.isin(self.class_name, classes)].rle, self.image_size, water)
 
     def to_coco(self, image_id: int = 1) -> list[CocoResult]:
         """Rows for `json.dump` or pycocotools' `loadRes`. `category_id` is `class_id` + 1."""
