@@ -66,7 +66,9 @@ def test_a_bad_image_has_its_own_error(client, image, cause):
         client.segment(image, "ships")
 
 
-@pytest.mark.parametrize("options", [{"threshold": 2}, {"timeout_s": 0}, {"timeout_s": np.inf}, {"output_size": (0, 5)}])
+@pytest.mark.parametrize(
+    "options", [{"threshold": 2}, {"timeout_s": 0}, {"timeout_s": np.inf}, {"output_size": (0, 5)}]
+)
 def test_bad_arguments_are_refused(client, options):
     with pytest.raises(seamask.BadRequestError):
         client.segment(seascape(), "ships", **options)

@@ -49,7 +49,9 @@ def test_types_and_shapes(server, image, size, count):
 
 
 def test_masks_are_coco_rle_at_the_output_size(server):
-    outputs = {name: array[0] for name, (_, array) in infer(server, seascape(), output_size=np.int32([[540, 480]])).items()}
+    outputs = {
+        name: array[0] for name, (_, array) in infer(server, seascape(), output_size=np.int32([[540, 480]])).items()
+    }
     assert outputs["image_size"].tolist() == [540, 480]
     assert outputs["class_names"].tolist() == [b"ship", b"ship"]
     assert outputs["scores"][0] >= outputs["scores"][1]

@@ -45,7 +45,8 @@ def test_other_forms_give_the_clean_frame(data):
 
 
 @pytest.mark.parametrize(
-    ("size", "fitted"), [((1080, 1920), (540, 960)), ((640, 640), (544, 544)), ((1, 1), (544, 544)), ((1, 9000), (1, 960))]
+    ("size", "fitted"),
+    [((1080, 1920), (540, 960)), ((640, 640), (544, 544)), ((1, 1), (544, 544)), ((1, 9000), (1, 960))],
 )
 def test_padding_goes_right_and_bottom_only(size, fitted):
     frame = frames.prepare(encoded(Image.new("RGB", size[::-1], "white")), (544, 960))
@@ -86,7 +87,9 @@ def test_an_array_is_read_as_bgr():
     assert images.load(np.full((2, 3, 3), (1, 2, 3), np.uint8)).getpixel((0, 0)) == (3, 2, 1)
 
 
-@pytest.mark.parametrize("source", [np.zeros((4, 4, 3)), np.zeros((3, 8, 8), np.uint8), np.zeros((0, 4, 3), np.uint8), None])
+@pytest.mark.parametrize(
+    "source", [np.zeros((4, 4, 3)), np.zeros((3, 8, 8), np.uint8), np.zeros((0, 4, 3), np.uint8), None]
+)
 def test_what_is_not_an_image_is_refused(source):
     with pytest.raises(BadImageError):
         images.encode(source)

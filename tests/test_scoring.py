@@ -13,7 +13,9 @@ TRUTH = [Outline("buoy", box_mask(SIZE, *SMALL)), Outline("ship", box_mask(SIZE,
 
 def test_classes_match_by_name_and_are_reported_by_size():
     report = scoring.report([scoring.Case(TRUTH, instances(SIZE, (0, "ship", 0.9, LARGE)))], ["buoy", "ship"])
-    assert [report["mask"][name] for name in ("AP", "AP_small", "AP_medium", "AP_large")] == pytest.approx([0.5, 0, None, 1])
+    assert [report["mask"][name] for name in ("AP", "AP_small", "AP_medium", "AP_large")] == pytest.approx(
+        [0.5, 0, None, 1]
+    )
     assert [report["classes"][name]["box"]["AR100"] for name in ("buoy", "ship")] == [0, 1]
 
 

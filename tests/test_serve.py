@@ -30,7 +30,8 @@ def test_it_listens_on_loopback_and_leaves_nothing_behind(stop, repository, tmp_
     with psutil.Popen(command, stdout=subprocess.PIPE, text=True, cwd=tmp_path) as launcher:
         try:
             assert "ships on openvino (INT8)" in launcher.stdout.readline()
-            with Client(re.search(r"gRPC on (\S+),", launcher.stdout.readline())[1]) as client:
+            ready = next(line for line in launcher.stdout if line.startswith("Ready"))
+            with Client(re.search(r"gRPC on (\S+),", ready)[1]) as client:
                 client.wait_until_ready()
                 assert len(client.segment(seascape(), "ships")) == 2
             family = launcher.children(recursive=True)

@@ -48,10 +48,11 @@ def serve(
 
 def demo(
     image: Annotated[Path | None, typer.Argument(help="By default a photo from the data folder, or a drawing.")] = None,
+    model: Annotated[list[str] | None, typer.Option(help="ships or algae; by default both.")] = None,
     out: Annotated[Path, typer.Option(help="The picture to save.")] = Path("seamask-demo.jpg"),
 ) -> None:
-    """Start a server, outline the ships in one image, save the picture and stop."""
+    """Start a server, outline the ships and algae in one image, save the picture and stop."""
     with needs_extra("serve"):
         from seamask_serving.demo import run_demo
 
-    run_demo(image, out)
+    run_demo(image, model or (), out)

@@ -68,7 +68,7 @@ class Model:
         return (
             f"{self.name} on {self.runtime.name} ({'INT8' if file == INT8_GRAPH else 'float'}): "
             f"classes {', '.join(info['classes'])}; threshold {info['score_threshold']:g}; "
-            f"weights {info['weights_sha256'][:12]}"
+            f"weights {info['weights_sha256'][:12]}\n  Trained on {info['trained_on']}"
         )
 
 

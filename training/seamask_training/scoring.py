@@ -96,7 +96,7 @@ def _match(cases: Sequence[Case], classes: Sequence[str], kind: Kind) -> COCOeva
             "annotations": [{**row, "id": id_} for id_, row in enumerate(annotations, start=1)],  # 0 means unmatched
         }
         coco.createIndex()
-        return coco  # type: ignore[no-any-return]
+        return coco
 
     with redirect_stdout(io.StringIO()):
         evaluation = COCOeval(index(truth), index(found), kind)
