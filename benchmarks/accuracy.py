@@ -1,6 +1,7 @@
 """The served starters' accuracy, in INT8 and in float."""
 
 import json
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,9 @@ from seamask import Client, images
 from seamask_serving.demo import data_folder
 from seamask_training.data.dataset import read_validation
 from seamask_training.evaluate import evaluate_served
+from seamask_training.synthetic.synthesize import synthesize
+
+UNSEEN_SEED = 1  # the starter trained, and chose its threshold, on seed 0
 
 
 def ious_across_resolutions(client: Client, photos: list[Path]) -> list[float]:
@@ -64,12 +68,31 @@ def measure_ships(client: Client) -> dict[str, str]:
     }
 
 
+def frames_with_algae(client: Client, folder: Path) -> tuple[int, int]:
+    """How many frames have algae on more than 0.5% of them, and how many there are."""
+    frames = images.find_images(folder)
+    return sum(client.segment(frame, "algae").algae_coverage() > 0.005 for frame in frames), len(frames)
+
+
+def measure_algae(client: Client, scenes: Path) -> dict[str, str]:
+    report = evaluate_served(client, "algae", read_validation(scenes))
+    alarms, frames = frames_with_algae(client, data_folder() / "shore-cameras")
+    return {
+        "Mask AP, synthetic scenes": f"{report['mask']['AP']:.3f}",
+        **{f"of `{name}`": f"{scores['mask']['AP']:.3f}" for name, scores in report["classes"].items()},
+        "Box AP, synthetic scenes": f"{report['box']['AP']:.3f}",
+        "Frames of `shore-cameras` with algae on over 0.5%": f"{alarms} of {frames}",
+    }
+
+
 def main() -> None:
-    columns = []
-    for runtime in ("openvino", "onnxruntime"):
-        with served(runtime) as client:
-            columns.append(measure_ships(client))
-    print_table(("", "INT8", "Float"), [(name, *(column[name] for column in columns)) for name in columns[0]])
+    data = data_folder()
+    with tempfile.TemporaryDirectory() as scratch, served("openvino") as int8, served("onnxruntime") as exact:
+        scenes = Path(scratch, "scenes")
+        synthesize(scenes, data / "ships", data / "backgrounds", {"train": 0, "val": 300}, UNSEEN_SEED)
+        for name, measure in (("ships", measure_ships), ("algae", lambda client: measure_algae(client, scenes))):
+            columns = measure(int8), measure(exact)
+            print_table((f"`{name}`", "INT8", "Float"), [(row, *(each[row] for each in columns)) for row in columns[0]])
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def batch_sizes(url: str, model: str) -> Counter[int]:
 
 
 def main(
-    model: Annotated[list[str], typer.Option()] = ["ships"],  # noqa: B006
+    model: Annotated[list[str], typer.Option()] = ["ships", "algae"],  # noqa: B006
     runtime: Annotated[list[str], typer.Option()] = ["openvino", "onnxruntime"],  # noqa: B006
     streams: int = 7,
     rounds: int = 3,

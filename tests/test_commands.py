@@ -31,6 +31,16 @@ def test_segment_takes_folders_and_outlives_a_bad_file(server, tmp_path):
     assert coco.annToMask(coco.anns[1]).sum() == coco.anns[1]["area"] > 0
 
 
+def test_segment_reports_coverage(server, client, data, tmp_path):
+    photo, water = data / "sargassum" / "6.jpg", [(0, 720), (1920, 720), (1920, 1440), (0, 1440)]
+    share = client.segment(photo, "algae").algae_coverage(water)
+    options = ["--url", server.url, "--out", tmp_path, "--water", "0,720 1920,720 1920,1440 0,1440", "--no-draw"]
+    assert f"algae cover {share:.1%} of the water" in seamask("segment", photo, "--model", "algae", *options)
+    (image,) = json.loads((tmp_path / "results.coco.json").read_text())["images"]
+    assert image["algae_coverage"] == share > 0.2
+    assert image["coverage"]["ulva_prolifera"] == 0
+
+
 def test_evaluate_scores_a_served_model(server, data, tmp_path):
     seamask("evaluate", "ships", data / "ships", "--url", server.url, "--json", tmp_path / "scores.json")
     report = json.loads((tmp_path / "scores.json").read_text())
@@ -39,7 +49,7 @@ def test_evaluate_scores_a_served_model(server, data, tmp_path):
 
 
 def test_demo_draws_the_servers_answer_on_a_photo_from_the_data(data, ship_photos, client, tmp_path):
-    printed = seamask("demo", "--out", "demo.png", cwd=tmp_path, env=os.environ | {"SEAMASK_DATA": str(data)})
+    printed = seamask("demo", "--model", "ships", "--out", "demo.png", cwd=tmp_path, env=os.environ | {"SEAMASK_DATA": str(data)})
     found = client.segment(ship_photos[0], "ships")
     assert f"ship {found.confidence[0]:.2f}" in printed
     assert np.array_equal(Image.open(tmp_path / "demo.png"), found.draw(ship_photos[0]))

@@ -42,6 +42,7 @@ with seamask.Client({server.url!r}) as client:
     run(*install, "--constraint", ROOT / "constraints.txt", f"{wheel}[serve]")
     printed = run(seamask, "demo", cwd=home)
     assert "drew a scene of its own" in printed
-    assert "found 2 object(s)" in printed
+    assert printed.count("    ship 0.") == 2
+    assert "synthetic scenes" in printed
     assert (home / "seamask-demo.jpg").is_file()
     assert "No module named 'torch'" in run(python, "-c", "import torch", status=1)

@@ -1,11 +1,20 @@
-"""Every preset, from a training step to a graph."""
+"""Every preset, from a training step to a served graph."""
+
+from dataclasses import replace
 
 import numpy as np
 import onnx
 import pytest
 import torch
+from helpers import iou
 
+from seamask import Client
 from seamask_export import graph
+from seamask_export.configs import Configs
+from seamask_export.repository import publish
+from seamask_serving.frames import Frame
+from seamask_serving.launcher import serving
+from seamask_serving.repository import FLOAT_GRAPH, STARTERS, select
 from seamask_serving.runtimes import ONNXRUNTIME
 from seamask_training import predictor, scoring
 from seamask_training.data.batches import Batches
@@ -13,39 +22,57 @@ from seamask_training.data.composer import Augmentation, Composer
 from seamask_training.data.dataset import read_split
 from seamask_training.data.scene import Scene
 from seamask_training.models.families import build_model
-from seamask_training.presets import PRESETS
+from seamask_training.presets import ABLATIONS, PRESETS
 
-SIZE = (128, 192)
+SIZE = (192, 256)
+CLASSES = ["box", "wedge"]
 DATA_DEPENDENT = {"NonZero", "Unique", "NonMaxSuppression", "If", "Loop", "RoiAlign", "DeformConv"}
 LITE = [name for name in PRESETS if name.endswith("-lite")]
 
 
-@pytest.mark.parametrize("name", PRESETS)
-def test_a_training_step_then_an_export(name, shapes, tmp_path):
+def stepped(preset, shapes):
+    """A model after one training step, and that step's pixels."""
     torch.manual_seed(0)
-    preset, split = PRESETS[name], read_split(shapes, "train")
-    model = build_model(preset.architecture, len(split.classes))
-    composer = Composer(split.photos, [], split.classes, SIZE, Augmentation())
-    pixels, labels = Batches(composer, [(3, SIZE)], seed=0)[0]
-    optimizer = preset.recipe.build_optimizer(model.named_parameters())
+    split, model = read_split(shapes, "train"), build_model(preset.architecture, len(CLASSES))
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1  # so that one step gives it usable statistics
+        if isinstance(module, torch.nn.Conv2d) and module.out_channels == len(CLASSES):
+            torch.nn.init.zeros_(module.bias)  # so that it finds something
+    pixels, labels = Batches(Composer(split.photos, [], split.classes, SIZE, Augmentation()), [(2, SIZE)], seed=0)[0]
+    optimizer = replace(preset.recipe, learning_rate=1e-5).build_optimizer(model.named_parameters())
     terms = model.train().losses(pixels, labels)
     sum(terms.values()).backward()
     optimizer.step()
     assert all(term.isfinite() and term > 0 for term in terms.values())
     assert not [key for key, value in model.named_parameters() if value.requires_grad and value.grad is None]
+    return model.eval(), pixels
 
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_training_step_then_an_export(name, shapes, tmp_path):
+    model, pixels = stepped(PRESETS[name], shapes)
     proto = graph.to_onnx(model, SIZE)
     assert {node.domain for node in proto.graph.node} == {""}
     assert not {node.op_type for node in proto.graph.node} & DATA_DEPENDENT
     assert [node.op_type for node in proto.graph.node if "pixels" in node.input and node.op_type != "Shape"] == ["Cast"]
     assert b"seamask_training" not in proto.SerializeToString()
-    onnx.save(proto, tmp_path / "model.onnx")
-    actual = ONNXRUNTIME.load(tmp_path / "model.onnx", 2)(pixels.numpy())
-    expected = predictor.run(model, pixels.numpy())
-    assert [(each.shape, each.dtype) for each in actual] == [(each.shape, each.dtype) for each in expected]
-    assert actual.slot_scores.shape == (3, preset.architecture.slots)
-    assert np.allclose(actual.overflow_score, expected.overflow_score, rtol=1e-3)
-    assert np.allclose(actual.slot_scores.max(1), expected.slot_scores.max(1), rtol=1e-2)
+
+    onnx.save(proto, tmp_path / FLOAT_GRAPH)
+    info = select(STARTERS)[0].info | {"classes": CLASSES, "input_size": list(SIZE)}
+    publish(tmp_path / "models", Configs("new", info, proto), {ONNXRUNTIME: tmp_path / FLOAT_GRAPH}, replace=False)
+    with serving(select(tmp_path / "models")) as server, Client(server.url) as client:
+        for image in pixels.numpy():
+            served = client.segment(image[..., ::-1], "new", threshold=0.05)
+            expected = predictor.predict(model, Frame(image, SIZE, SIZE), CLASSES)
+            assert served.confidence[:3] == pytest.approx(expected.confidence[:3], abs=2e-3)
+            assert max(iou(mask, expected.rle[0]) for mask in served.rle) > 0.98
+
+
+@pytest.mark.parametrize("name", ABLATIONS)
+def test_an_ablation_trains_and_is_no_other_preset(name, shapes):
+    assert list((PRESETS | ABLATIONS).values()).count(ABLATIONS[name]) == 1
+    stepped(ABLATIONS[name], shapes)
 
 
 @pytest.mark.parametrize("name", LITE)

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from accuracy import ious_across_resolutions, shore_camera_errors
+from accuracy import frames_with_algae, ious_across_resolutions, shore_camera_errors
 from common import served
 
-from seamask import contract
+from seamask import contract, images
 from seamask_export import parity
 from seamask_serving.repository import STARTERS, read_config, select
 from seamask_training.data.dataset import read_validation
@@ -43,6 +43,23 @@ def test_360p_and_1080p_give_the_same_mask(client, ship_photos):
 
 def test_coastlines_are_not_ships(client, data):
     assert shore_camera_errors(client, data / "shore-cameras")[0] <= 0.3
+
+
+def test_coastlines_are_not_algae(client, data):
+    alarms, frames = frames_with_algae(client, data / "shore-cameras")
+    assert alarms <= 0.05 * frames
+
+
+def test_real_sargassum_is_found(client, data):
+    found = [client.segment(photo, "algae") for photo in images.find_images(data / "sargassum")]
+    assert sum(each.coverage().get("sargassum", 0) > 0.02 for each in found) >= 6
+
+
+def test_algae_says_that_it_learnt_from_synthetic_scenes(client):
+    info = client.info("algae")
+    assert info["classes"] == ["ulva_prolifera", "sargassum", "disturbance"]
+    assert "synthetic" in info["trained_on"]
+    assert "--from algae" in info["trained_on"]
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -7,7 +7,7 @@ import pytest
 from helpers import seamask
 
 from seamask_training import presets, weights
-from seamask_training.errors import RunError
+from seamask_training.errors import DatasetError, RunError
 from seamask_training.schedule import Schedule
 from seamask_training.train import Settings, train
 
@@ -58,6 +58,13 @@ def test_the_command_trains_and_evaluate_scores_the_run(shapes, tmp_path):
 
     assert 'wedge "楔" [b]' in seamask("evaluate", run, shapes, "--json", tmp_path / "scores.json")
     assert list(json.loads((tmp_path / "scores.json").read_text())["classes"]) == list(card.classes)
+
+
+def test_a_damaged_photo_is_named_before_training_starts(shapes, tmp_path):
+    (shapes / "val" / "1.png").write_bytes((shapes / "val" / "1.png").read_bytes()[:900])
+    with pytest.raises(DatasetError, match=r"1\.png: it is damaged"):
+        train_small(Settings("small", shapes, steps=1), tmp_path / "run")
+    assert not (tmp_path / "run").exists()
 
 
 def test_weights_without_a_checkpoint_are_not_overwritten(shapes, tmp_path):

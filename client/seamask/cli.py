@@ -3,6 +3,7 @@
 Each package names its subcommands under the `seamask.commands` entry point. They import their libraries only when run.
 """
 
+import io
 import sys
 from importlib.metadata import entry_points, version
 from typing import Annotated
@@ -28,6 +29,8 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal cannot show
     app = typer.Typer(callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     for command in entry_points(group="seamask.commands"):
         loaded = command.load()

@@ -9,7 +9,7 @@ from pathlib import Path
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` once it is complete."""
-    partial = path.with_name(f".partial-{os.getpid()}{path.suffix}")
+    partial = path.with_name(f".partial-{path.name}")
     try:
         yield partial
         with partial.open("rb+") as file:

@@ -9,7 +9,8 @@ import onnx
 from seamask_serving.frames import Frame
 from seamask_serving.graph import PIXELS
 
-FEATURE_INPUTS = {"GridSample": 1, "Equal": 0}  # their other inputs are coordinates and classes
+# How many of their inputs are features. The others are coordinates, classes and logits.
+FEATURE_INPUTS = {"GridSample": 1, "Equal": 0, "Sigmoid": 0}
 
 
 def quantize(model: onnx.ModelProto, frames: Sequence[Frame]) -> onnx.ModelProto:

@@ -67,6 +67,7 @@ def train(settings: Settings, run: Path) -> None:
     if resumed and resumed.finished:
         out.print(f"{run} has already finished. Choose another --out to train again.")
         return
+    dataset.check_photos([*training.photos, *held_out.photos, *backgrounds, *held_backgrounds])
     budget_s = settings.minutes * 60 if settings.minutes else None
     schedule = resumed or Schedule(budget_s, settings.steps or recipe.default_steps(len(training.photos)))
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from seamask import images
 from seamask.errors import BadImageError
 from seamask.rle import Rle
+from seamask.terminal import progress
 from seamask_serving import frames
 from seamask_serving.frames import Frame, Pixels, Size
 from seamask_training.data import coco
@@ -120,6 +121,12 @@ def read_unlabelled(folder: Path) -> list[Photo]:
     if not (paths := images.find_images(folder)):
         raise DatasetError(f"there is no photo in {folder}")
     return [Photo(path) for path in paths]
+
+
+def check_photos(photos: Sequence[Photo]) -> None:
+    """Fail now on a photo that would stop a run later."""
+    for photo in progress(photos, "Checking photos", len(photos)):
+        photo.decode(within=(1, 1))
 
 
 def hold_out(photos: Sequence[Photo], share: float = HELD_OUT_SHARE) -> tuple[list[Photo], list[Photo]]:

@@ -113,5 +113,5 @@ class MaskHead(nn.Module):
         if rois.detail is not None:
             logits = upsample(logits) + rois.detail
         shrunk = functional.max_pool2d(logits.detach(), logits.shape[2] // ROI_SIZE).sigmoid()
-        iou_logits = _of_class(self.iou(torch.cat([rois.features, shrunk], dim=1)), rois.classes)
-        return logits, iou_logits[:, 0].float().sigmoid()
+        iou = _of_class(self.iou(torch.cat([rois.features, shrunk], dim=1)), rois.classes)
+        return logits, 0.5 + iou[:, 0].float() / 4  # linear: under an L2 loss a sigmoid saturates and stops learning

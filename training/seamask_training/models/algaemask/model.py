@@ -35,7 +35,7 @@ class AlgaeMask(Segmenter):
         logits, expected_iou = self.mask_head(self.mask_head.pool(levels, class_maps, found.boxes, found.classes))
         slots = self.config.slots
         return Slots(
-            found.scores * expected_iou.reshape(-1, slots),
+            found.scores * expected_iou.clamp(0, 1).reshape(-1, slots),
             found.classes.int(),
             found.boxes,
             mask_bytes(logits.reshape(-1, slots, *logits.shape[2:])),
