@@ -49,7 +49,9 @@ def test_evaluate_scores_a_served_model(server, data, tmp_path):
 
 
 def test_demo_draws_the_servers_answer_on_a_photo_from_the_data(data, ship_photos, client, tmp_path):
-    printed = seamask("demo", "--model", "ships", "--out", "demo.png", cwd=tmp_path, env=os.environ | {"SEAMASK_DATA": str(data)})
+    printed = seamask(
+        "demo", "--model", "ships", "--out", "demo.png", cwd=tmp_path, env=os.environ | {"SEAMASK_DATA": str(data)}
+    )
     found = client.segment(ship_photos[0], "ships")
     assert f"ship {found.confidence[0]:.2f}" in printed
     assert np.array_equal(Image.open(tmp_path / "demo.png"), found.draw(ship_photos[0]))

@@ -33,7 +33,7 @@ def buoy_or_bird(canvas: Canvas) -> None:
     rng = canvas.rng
     if not (spot := _water_spot(canvas)):
         return
-    size = max(7.0, log_uniform(rng, 12, 36) * float(canvas.nearness[spot[1], 0]) ** 0.5)
+    size = max(10.0, log_uniform(rng, 16, 44) * float(canvas.nearness[spot[1], 0]) ** 0.5)
     if rng.random() < 0.5:
         outline = [
             (-0.6, 0),

@@ -24,6 +24,14 @@ def one_of(items: Sequence[Item], rng: Generator) -> Item:
     return items[rng.integers(len(items))]
 
 
+def in_any_season(pixels: Pixels, rng: Generator) -> Pixels:
+    """At times with green turned to the colours of autumn."""
+    if rng.random() < 0.6:
+        return pixels
+    turn = rng.uniform(0.3, 0.9)
+    return np.asarray(cv2.transform(pixels, np.array([[1.08 - turn, turn + 0.08, 0], [0, 0.97, 0], [0, 0, 0.88]])))
+
+
 class Look(NamedTuple):
     """What a window of a photo looks like."""
 

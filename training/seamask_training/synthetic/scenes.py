@@ -22,14 +22,14 @@ from seamask_training.synthetic.canvas import (
     colour,
     ramp,
 )
-from seamask_training.synthetic.scenery import SIZE, Scenery, one_of
+from seamask_training.synthetic.scenery import SIZE, Scenery, in_any_season, one_of
 
-MIN_AREA = 24  # pixels; smaller specks are left unlabelled
+MIN_AREA = 48  # pixels; smaller specks are left unlabelled
 JOIN = 11  # pieces of a class that are closer than this, in pixels, are one patch
 
 
 def draw_scene(scenery: Scenery, rng: Generator) -> tuple[Pixels, list[Outline]]:
-    kind = rng.choice(["photo", "ship", "sea", "beach", "land"], p=[0.15, 0.07, 0.29, 0.29, 0.2])
+    kind = rng.choice(["photo", "ship", "sea", "beach", "land"], p=[0.12, 0.06, 0.3, 0.24, 0.28])
     if kind == "photo":
         return _plain_photo(scenery, rng), []
     canvas = _ship_photo(scenery, rng) if kind == "ship" else water.open_sea(scenery, rng)
@@ -45,7 +45,7 @@ def draw_scene(scenery: Scenery, rng: Generator) -> tuple[Pixels, list[Outline]]
     if sometimes(0.12):
         water.glint(canvas)
     shoreline = shore.beach(canvas, scenery) if kind == "beach" or (kind == "land" and sometimes(0.4)) else None
-    if sometimes({"ship": 0.7, "sea": 0.88, "beach": 0.35, "land": 0.3}[kind]):
+    if sometimes({"ship": 0.7, "sea": 0.88, "beach": 0.35, "land": 0.45}[kind]):
         algae.float_algae(canvas, scenery, species)
         if kind == "sea" and sometimes(0.1):
             algae.float_algae(canvas, scenery, ULVA + SARGASSUM - species)
@@ -55,32 +55,26 @@ def draw_scene(scenery: Scenery, rng: Generator) -> tuple[Pixels, list[Outline]]
         shore.rocks(canvas, scenery)
     if kind != "ship" and sometimes(0.15):
         disturbances.barrier(canvas)
-    for _ in range(rng.integers(1, 4) * sometimes(0.3)):
+    for _ in range(rng.integers(1, 4) * sometimes(0.4)):
         disturbances.ship(canvas, scenery) if sometimes(0.6) else disturbances.buoy_or_bird(canvas)
     if kind == "land":
         foreground = rng.random()
-        if foreground < 0.15:
+        if foreground < 0.1:
             shore.lawn(canvas)
-        elif foreground < 0.55:
+        elif foreground < 0.6:
             shore.land(canvas, scenery)
-        if foreground > 0.45:
+        if foreground > 0.5:
             shore.trees(canvas, scenery)
     _weather(canvas)
     return canvas.pixels, _outlines(canvas)
 
 
 def _plain_photo(scenery: Scenery, rng: Generator) -> Pixels:
-    """A crop of a background, with nothing drawn on it. In some, green has turned to the colours of autumn."""
+    """A crop of a background, with nothing drawn on it."""
     photo = one_of(scenery.backgrounds, rng)
     size = frames.fitted(SIZE, tuple((np.array(photo.shape[:2]) * rng.uniform(0.6, 1)).astype(int)))
     top, left = rng.integers(0, np.subtract(photo.shape[:2], size) + 1)
-    pixels = frames.resize(photo[top : top + size[0], left : left + size[1]], SIZE)
-    if rng.random() < 0.3:
-        turn = rng.uniform(0.3, 0.9)
-        pixels = np.asarray(
-            cv2.transform(pixels, np.array([[1.05 - turn, turn + 0.05, 0], [0, 0.97, 0], [0, 0, 0.88]]))
-        )
-    return pixels
+    return in_any_season(frames.resize(photo[top : top + size[0], left : left + size[1]], SIZE), rng)
 
 
 def _ship_photo(scenery: Scenery, rng: Generator) -> Canvas:

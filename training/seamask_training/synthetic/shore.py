@@ -9,7 +9,7 @@ from seamask_serving.frames import Pixels
 from seamask_training.data.effects import log_uniform
 from seamask_training.synthetic import shapes, textures, water
 from seamask_training.synthetic.canvas import HEIGHT, ROWS, WIDTH, Canvas, colour, ramp, shaded
-from seamask_training.synthetic.scenery import SIZE, Scenery, one_of
+from seamask_training.synthetic.scenery import SIZE, Scenery, in_any_season, one_of
 from seamask_training.synthetic.textures import Field
 
 
@@ -44,7 +44,7 @@ def land(canvas: Canvas, scenery: Scenery) -> None:
     shape = shapes.below(shapes.edge_line(canvas, (0.1, 0.8), tilt=0.3))
     if rng.random() < 0.2:
         shape = shapes.rafts(canvas, int(rng.integers(1, 4)), (80, 400)) * (canvas.water_top < ROWS)
-    surface = _tiled(one_of(scenery.lands, rng), log_uniform(rng, 0.45, 1.1), rng)
+    surface = in_any_season(_tiled(one_of(scenery.lands, rng), log_uniform(rng, 0.45, 1.1), rng), rng)
     canvas.cover(surface, shapes.ragged(canvas, shape, log_uniform(rng, 3, 10)))
 
 
@@ -76,8 +76,8 @@ def trees(canvas: Canvas, scenery: Scenery) -> None:
     clumps = canvas.noise(size / 40, upright=True)
     light = cv2.blur(light, (13, 13)) * rng.uniform(0.3, 1) + texture * rng.uniform(0.2, 0.45) + 0.18 * clumps
     light *= rng.uniform(0.5, 1)
-    green = colour(rng, (46, 72) if autumn else (62, 125), (0.35, 0.75), (0.18, 0.5))
-    turned = colour(rng, (33, 52), (0.45, 0.8), (0.35, 0.62)) if autumn else green * rng.uniform(0.6, 1.5)
+    green = colour(rng, (42, 70) if autumn else (62, 125), (0.35, 0.75), (0.18, 0.5))
+    turned = colour(rng, (30, 52), (0.45, 0.8), (0.35, 0.62)) if autumn else green * rng.uniform(0.6, 1.5)
     share = ramp(cv2.blur(kinds, (15, 15)) * rng.uniform(0.8, 1.8) + 0.15 * clumps)
     recoloured = cv2.blendLinear(shaded(turned, light), shaded(green, light), share, 1 - share)
     own = rng.uniform(0, 0.4 if autumn else 0.9)

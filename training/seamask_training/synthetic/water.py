@@ -9,7 +9,7 @@ from seamask_serving.frames import Pixels
 from seamask_training.data.effects import log_uniform
 from seamask_training.synthetic import shapes
 from seamask_training.synthetic.canvas import HEIGHT, WIDTH, Canvas, Colour, colour, ramp
-from seamask_training.synthetic.scenery import Scenery, one_of
+from seamask_training.synthetic.scenery import Scenery, in_any_season, one_of
 
 # Ranges of hue, saturation and value.
 TURQUOISE = (165, 200), (0.3, 0.85), (0.33, 0.78)
@@ -33,8 +33,8 @@ def open_sea(scenery: Scenery, rng: Generator) -> Canvas:
     if aerial:
         return Canvas(water, 0, rng, aerial=True)
     canvas = Canvas(np.vstack([frames.resize(one_of(scenery.skies, rng), (horizon, WIDTH)), water]), horizon, rng)
-    if rng.random() < 0.35:
-        heights = horizon * log_uniform(rng, 0.05, 0.8) * (0.7 + 0.5 * shapes.wander(canvas, WIDTH, 5))
+    if rng.random() < 0.45:
+        heights = horizon * log_uniform(rng, 0.08, 0.9) * (0.7 + 0.5 * shapes.wander(canvas, WIDTH, 5))
         skyline = horizon - heights + 2 * shapes.wander(canvas, WIDTH, 150)
         land = shapes.below(skyline) * (1 - shapes.below(np.array([horizon + 1], np.float32)))
         canvas.paint(_far_land(scenery, rng), land * np.float32(rng.uniform(0.6, 1)))
@@ -42,7 +42,7 @@ def open_sea(scenery: Scenery, rng: Generator) -> Canvas:
 
 
 def _far_land(scenery: Scenery, rng: Generator) -> Pixels:
-    tile = frames.resize(one_of(scenery.lands, rng), (HEIGHT // 4, WIDTH // 2))
+    tile = in_any_season(frames.resize(one_of(scenery.lands, rng), (HEIGHT // 4, WIDTH // 2)), rng)
     return np.tile(np.hstack([tile, tile[:, ::-1]]), (4, 1, 1))
 
 

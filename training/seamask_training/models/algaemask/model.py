@@ -32,10 +32,15 @@ class AlgaeMask(Segmenter):
     def forward(self, pixels: Tensor) -> Slots[Tensor]:
         levels, class_maps = self._features(pixels)
         found = fcos.detect(self.towers(levels), (pixels.shape[1], pixels.shape[2]), self.config)
-        logits, expected_iou = self.mask_head(self.mask_head.pool(levels, class_maps, found.boxes, found.classes))
+        rois = self.mask_head.pool(levels, class_maps, found.boxes, found.classes)
+        logits, expected_iou = self.mask_head(rois)
+        quality = expected_iou.clamp(0, 1)
+        if rois.detail is not None:  # the mask head trains on true objects alone; the class maps also know what is none
+            inside = (logits > 0).float()
+            quality = quality * ((rois.detail.sigmoid() * inside).sum((1, 2, 3)) / inside.sum((1, 2, 3)).clamp(min=1))
         slots = self.config.slots
         return Slots(
-            found.scores * expected_iou.clamp(0, 1).reshape(-1, slots),
+            found.scores * quality.reshape(-1, slots),
             found.classes.int(),
             found.boxes,
             mask_bytes(logits.reshape(-1, slots, *logits.shape[2:])),
