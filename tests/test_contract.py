@@ -58,7 +58,7 @@ def test_masks_are_coco_rle_at_the_output_size(server):
     for counts, box in zip(outputs["masks"], outputs["boxes"], strict=True):
         rows, columns = coco_mask.decode({"size": [540, 480], "counts": counts}).nonzero()
         assert box.tolist() == [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
-    assert min(outputs["boxes"].tolist()) == pytest.approx([50, 230, 305, 362], abs=25)
+    assert max(outputs["boxes"].tolist()) == pytest.approx([345, 238, 440, 281], abs=6)  # the ship on the right
 
 
 @pytest.mark.parametrize(

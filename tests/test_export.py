@@ -31,7 +31,9 @@ def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_an_export_is_served_and_says_when_its_slots_run_out(starter_weights, photos, tmp_path):
+def test_an_export_is_served_and_says_when_its_slots_run_out(starter_weights, photos, ship_photos, tmp_path):
+    for photo in ship_photos[:10]:
+        shutil.copy(photo, photos)
     repository = tmp_path / "my models"
     command = ["export", starter_weights, "--name", "one", "--repository", repository, "--photos", photos]
     assert "model.int8.onnx on openvino agrees with torch" in seamask(*command, "--slots", 1)
