@@ -9,7 +9,7 @@ demo: .venv/.serve
 	$(BIN)/seamask demo
 
 test: .venv/.dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

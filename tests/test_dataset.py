@@ -53,6 +53,7 @@ def test_rle_reads_as_the_same_mask(shapes, compressed):
         ("annotations", {"segmentation": [[1, 2, 3, 4, 5, 6, 7]]}, "x, y pairs"),
         ("annotations", {"segmentation": {"size": [5, 5], "counts": [25]}}, r"\(5, 5\)"),
         ("annotations", {"segmentation": {"size": [128, 192], "counts": "99999999"}}, "do not add up"),
+        ("annotations", {"area": float("nan")}, "annotations.0.area"),
         ("annotations", {"category_id": 3}, "no category has the id 3"),
         ("annotations", {"image_id": 99}, "no image has the id 99"),
         ("images", {"file_name": "gone.png"}, "gone.png"),
@@ -64,6 +65,12 @@ def test_a_fault_in_the_labels_is_named(shapes, table, change, cause):
     edit(shapes, lambda labels: labels[table][0].update(change))
     with pytest.raises(DatasetError, match=cause):
         read_split(shapes, "train")
+
+
+def test_a_name_from_a_mac_finds_its_file(shapes):
+    photo = (shapes / "train" / "0.png").rename(shapes / "train" / "caf\u00e9.png")
+    edit(shapes, lambda labels: labels["images"][0].update(file_name=".\\cafe\u0301.png"))
+    assert read_split(shapes, "train").photos[0].path == photo
 
 
 def test_a_photo_that_is_not_the_size_of_its_labels_is_named(shapes):

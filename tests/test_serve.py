@@ -17,6 +17,10 @@ from seamask_serving.repository import STARTERS, check_name, select
 from seamask_serving.staging import Sizing
 
 
+def shared_memory(prefix):
+    return list(Path("/dev/shm").glob(f"{prefix}*"))
+
+
 @pytest.fixture
 def repository(tmp_path):
     """The starters, at a path that a shell would split and run."""
@@ -25,7 +29,7 @@ def repository(tmp_path):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_it_listens_on_loopback_and_leaves_nothing_behind(stop, repository, tmp_path):
-    files, regions = set(repository.rglob("*")), set(Path("/dev/shm").iterdir())
+    files = set(repository.rglob("*"))
     command = [SEAMASK, "serve", "--repository", repository, "--model", "ships", *FREE_PORTS]
     with psutil.Popen(command, stdout=subprocess.PIPE, text=True, cwd=tmp_path) as launcher:
         try:
@@ -40,12 +44,13 @@ def test_it_listens_on_loopback_and_leaves_nothing_behind(stop, repository, tmp_
             assert all(each.laddr.ip.endswith("127.0.0.1") for each in sockets)
             assert not [part for process in family for part in process.memory_maps() if "libtorch" in part.path]
             staged = Path(family[0].cmdline()[1].partition("=")[2])
-            assert set(Path("/dev/shm").iterdir()) > regions
+            mapped = {part.path for process in family for part in process.memory_maps() if "/dev/shm/" in part.path}
+            assert mapped == set(map(str, shared_memory(staged.parent.name))) != set()
         finally:
             launcher.send_signal(stop)
         assert launcher.wait(30) == 0
     assert not psutil.wait_procs(family, 2)[1]
-    assert set(Path("/dev/shm").iterdir()) == regions
+    assert not shared_memory(staged.parent.name)
     assert not staged.exists()
     assert not (tmp_path / "ran").exists()
     assert set(repository.rglob("*")) == files
@@ -60,10 +65,9 @@ def test_a_busy_port_is_named():
 
 
 def test_a_model_that_cannot_load_gives_the_cause(repository):
-    regions = set(Path("/dev/shm").iterdir())
     (repository / "ships_backbone_heads" / "1" / "model.int8.onnx").write_bytes(b"damaged")
-    assert "model.int8.onnx" in seamask("serve", "--repository", repository, "--model", "ships", *FREE_PORTS, status=1)
-    assert set(Path("/dev/shm").iterdir()) == regions
+    printed = seamask("serve", "--repository", repository, "--model", "ships", *FREE_PORTS, status=1)
+    assert not shared_memory(re.search(r"/(seamask-\w+)/models/\S+model.int8.onnx", printed)[1])
 
 
 def test_the_fastest_runtime_is_picked_and_a_missing_one_is_an_error(repository):

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pycocotools import mask as coco_mask
-from pydantic import AllowInfNan, BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, PositiveInt, ValidationError
 
 from seamask.rle import Rle, from_pycocotools
 from seamask_serving.frames import Size
 from seamask_training.errors import DatasetError
 
 Id = int | str
-Polygon = list[Annotated[float, AllowInfNan(False)]]
+Polygon = list[FiniteFloat]
 
 
 class CocoImage(BaseModel):
@@ -34,8 +34,8 @@ class CocoAnnotation(BaseModel):
     image_id: Id
     category_id: Id
     iscrowd: bool = False
-    area: float | None = None
-    bbox: Annotated[list[float], Field(max_length=4)] | None = None
+    area: FiniteFloat | None = None
+    bbox: Annotated[list[FiniteFloat], Field(max_length=4)] | None = None
     segmentation: list[Polygon] | CocoRle | None = None
 
     def mask(self, size: Size) -> Rle:

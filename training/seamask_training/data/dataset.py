@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from seamask import images
 from seamask.errors import BadImageError
@@ -66,7 +67,7 @@ def read_split(dataset: Path, name: str) -> Split:
     labels = coco.read(path)
     names = {category.id: category.name for category in labels.categories}
     photos = {
-        image.id: Photo(dataset / name / image.file_name.replace("\\", "/"), [], (image.height, image.width))
+        image.id: Photo(_locate(dataset / name, image.file_name), [], (image.height, image.width))
         for image in labels.images
     }
     if not photos:
@@ -88,6 +89,13 @@ def read_split(dataset: Path, name: str) -> Split:
     used = {annotation.category_id for annotation in labels.annotations}
     classes = tuple(dict.fromkeys(name for id_, name in names.items() if id_ in used))
     return Split(classes, list(photos.values()), labels.description)
+
+
+def _locate(folder: Path, file_name: str) -> Path:
+    """Windows writes backslashes, and a Mac spells accents in another Unicode form than other systems do."""
+    name = file_name.replace("\\", "/")
+    spellings = (folder / each for each in (name, normalize("NFC", name), normalize("NFD", name)))
+    return next((path for path in spellings if path.is_file()), folder / name)
 
 
 def read_validation(dataset: Path) -> Split:
