@@ -1,10 +1,14 @@
 """COCO's compressed run-length encoding, through pycocotools."""
 
+import warnings
 from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
+
+# pycocotools 2.0.11 trips this harmless warning on NumPy 2, at every decode.
+warnings.filterwarnings("ignore", "__array__ implementation", DeprecationWarning, "pycocotools")
 
 
 class Rle(TypedDict):
