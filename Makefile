@@ -3,13 +3,36 @@ SEAMASK_DATA ?= ../shared/data
 export SEAMASK_DATA
 BIN := .venv/bin
 
-.PHONY: demo test lint bench starter-ships starter-algae constraints
+.PHONY: demo test test-engines test-gpu lint bench up deploy starter-ships starter-algae constraints
 
 demo: .venv/.serve
 	$(BIN)/seamask demo
 
 test: .venv/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+
+# TensorRT-RTX builds an engine of every preset at its real size. It needs no GPU.
+test-engines: .venv/.dev
+	$(BIN)/pytest -m engines
+
+test-gpu: .venv/.dev
+	$(BIN)/python benchmarks/gpu.py
+
+up:
+	docker compose --file deploy/compose.yaml up --build
+
+# make deploy IMAGE=registry.example.com/seamask [HELM_ARGS="--values site.yaml"]
+deploy:
+	@test -n "$(IMAGE)" || { echo "Name a repository that the cluster can pull from: make deploy IMAGE=..."; exit 1; }
+	docker build --file deploy/Dockerfile --iidfile .image-id .
+	tag=$$(cut -c 8-19 .image-id) && docker tag "$$(cat .image-id)" "$(IMAGE):$$tag" && docker push "$(IMAGE):$$tag" && \
+		helm upgrade --install seamask deploy/helm/seamask --wait --timeout 35m \
+		--set-string "image.repository=$(IMAGE),image.tag=$$tag" $(HELM_ARGS)
+
+# The programs that some tests need, from conda-forge. Without them those tests skip.
+.tools:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.tools" --channel conda-forge \
+		docker-compose kubernetes-helm mediamtx python=3.12
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -28,9 +51,9 @@ starter-ships: .venv/.dev
 	$(BIN)/seamask export runs/ships --name ships --repository model_repository --replace
 
 starter-algae: .venv/.dev
-	$(BIN)/seamask train algaemask-lite "$(SEAMASK_DATA)/ships" --minutes 7 --out runs/algaemask-ships
+	$(BIN)/seamask train algaemask-lite "$(SEAMASK_DATA)/ships" --minutes 9 --out runs/algaemask-ships
 	test -d runs/algae-scenes || $(BIN)/seamask dataset synthesize --count 2000 --val-count 120 --out runs/algae-scenes
-	$(BIN)/seamask train algaemask-lite runs/algae-scenes --from runs/algaemask-ships --minutes 36 --out runs/algae
+	$(BIN)/seamask train algaemask-lite runs/algae-scenes --from runs/algaemask-ships --minutes 55 --out runs/algae
 	$(BIN)/seamask export runs/algae --name algae --repository model_repository --replace
 
 # Pins what .venv holds now.

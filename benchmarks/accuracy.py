@@ -1,16 +1,23 @@
-"""The served starters' accuracy, in INT8 and in float."""
+"""The served starters' accuracy, in INT8 and in float, and that of their FP16 graphs."""
 
 import json
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 from common import jpeg_at, print_table, served
 from pycocotools import mask as coco_mask
 
-from seamask import Client, images
+from seamask import Client, contract, images
+from seamask_serving import parity
 from seamask_serving.demo import data_folder
-from seamask_training.data.dataset import read_validation
+from seamask_serving.masks import read_slots
+from seamask_serving.plans import fp16
+from seamask_serving.plans.check import blank_frames
+from seamask_serving.repository import FLOAT_GRAPH, MODEL_VERSION, STARTERS, select
+from seamask_training import scoring
+from seamask_training.data.dataset import Split, read_unlabelled, read_validation
 from seamask_training.evaluate import evaluate_served
 from seamask_training.synthetic.synthesize import synthesize
 
@@ -85,6 +92,23 @@ def measure_algae(client: Client, scenes: Path) -> dict[str, str]:
     }
 
 
+def measure_fp16(name: str, split: Split) -> tuple[str, str, str]:
+    """Mask AP with FP16 emulated, and its largest magnitude there, on real photos, and on white and black frames."""
+    (model,) = select(STARTERS, [name])
+    network = fp16.Emulation(
+        fp16.to_fp16(onnx.load(model.folder(contract.BACKBONE_HEADS) / MODEL_VERSION / FLOAT_GRAPH))
+    )
+    size, cases = tuple(model.info["input_size"]), []
+    for photo in split.photos:
+        frame = photo.frame(size)
+        cases.append(
+            scoring.Case(photo.outlines, read_slots(network(frame.pixels[None]), frame, model.info["classes"]))
+        )
+    real = [*read_unlabelled(data_folder() / "sargassum"), *read_unlabelled(data_folder() / "shore-cameras")[::4]]
+    parity.answers(network, [*blank_frames(size), *(photo.frame(size) for photo in real)])
+    return name, f"{scoring.metrics(cases, split.classes)['AP']:.3f}", f"{network.peak:.0f}"
+
+
 def main() -> None:
     data = data_folder()
     with tempfile.TemporaryDirectory() as scratch, served("openvino") as int8, served("onnxruntime") as exact:
@@ -93,6 +117,10 @@ def main() -> None:
         for name, measure in (("ships", measure_ships), ("algae", lambda client: measure_algae(client, scenes))):
             columns = measure(int8), measure(exact)
             print_table((f"`{name}`", "INT8", "Float"), [(row, *(each[row] for each in columns)) for row in columns[0]])
+        splits = {"ships": read_validation(data / "ships"), "algae": read_validation(scenes)}
+        print_table(
+            ("Model", "Mask AP in FP16", "Largest FP16 value"), [measure_fp16(*each) for each in splits.items()]
+        )
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
 """What the benchmarks share."""
 
 import io
-import platform
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,10 +8,9 @@ from pathlib import Path
 from PIL import Image
 
 from seamask import Client, images
-from seamask_serving import runtimes
+from seamask_serving import parity, runtimes
 from seamask_serving.launcher import serving
 from seamask_serving.repository import STARTERS, select
-from seamask_serving.staging import usable_cores
 
 
 @contextmanager
@@ -23,16 +20,17 @@ def served(runtime: str) -> Iterator[Client]:
         yield client
 
 
+def answers(client: Client, model: str, photos: Iterable[images.ImageSource]) -> list[parity.Answer]:
+    """Seven at a time, so that they are batched."""
+    found = client.segment_many(photos, model, threshold=0.05)
+    return [parity.Answer(each, float(each.confidence.max(initial=0.05))) for each in found]
+
+
 def jpeg_at(path: Path, size: tuple[int, int]) -> bytes:
     """The photo resized to a width and height."""
     buffer = io.BytesIO()
     images.load(path).resize(size, Image.Resampling.BICUBIC).save(buffer, "JPEG", quality=90)
     return buffer.getvalue()
-
-
-def hardware() -> str:
-    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{usable_cores()} cores of {name[1] if name else platform.machine()}"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,7 +1,9 @@
 import io
 import json
+import re
 import subprocess
 import sys
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -24,6 +26,22 @@ def seamask(*arguments, status=0, **options):
     assert done.returncode == status, done.stdout
     assert "Traceback" not in done.stdout, done.stdout
     return done.stdout
+
+
+@contextmanager
+def launched(*command, **options):
+    """A `seamask serve` command once it is ready. Yields its process, with what it printed and its addresses."""
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, **options) as process:
+        try:
+            process.printed = ""
+            while "Ready:" not in process.printed:
+                process.printed += (line := process.stdout.readline())
+                assert line, process.printed
+            process.at = dict(re.findall(r"(\w+) on [\d.]+:(\d+)", process.printed))
+            process.url = f"127.0.0.1:{process.at['gRPC']}"
+            yield process
+        finally:
+            process.terminate()
 
 
 def encoded(image, format="JPEG", **options):

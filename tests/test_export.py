@@ -6,10 +6,11 @@ import pytest
 from helpers import encoded, seamask, seascape
 
 from seamask import Client
-from seamask_export import graph, parity
+from seamask_export import graph
 from seamask_export.configs import Configs
 from seamask_export.export import export
 from seamask_export.repository import publish
+from seamask_serving import parity
 from seamask_serving.errors import RepositoryError
 from seamask_serving.launcher import serving
 from seamask_serving.repository import FLOAT_GRAPH, STARTERS, select
@@ -36,7 +37,8 @@ def test_an_export_is_served_and_says_when_its_slots_run_out(starter_weights, ph
         shutil.copy(photo, photos)
     repository = tmp_path / "my models"
     command = ["export", starter_weights, "--name", "one", "--repository", repository, "--photos", photos]
-    assert "model.int8.onnx on openvino agrees with torch" in seamask(*command, "--slots", 1)
+    printed = seamask(*command, "--slots", 1)
+    assert all(f"Checked the {kind} graph against torch" in printed for kind in ("float", "INT8", "FP16"))
     with serving(select(repository)) as server, Client(server.url) as client:
         found = client.segment(seascape(), "one")
     assert (len(found), found.truncated) == (1, True)
@@ -76,7 +78,7 @@ def test_a_failed_replacement_puts_the_old_model_back(failing_move, tmp_path, mo
 
 
 def test_the_committed_repository_is_what_export_writes(tmp_path):
-    files = dict(zip(RUNTIMES, ("model.int8.onnx", "model.onnx", "weights.safetensors"), strict=True))
+    files = dict(zip(RUNTIMES, ("model.plan", "model.int8.onnx", "model.onnx", "weights.safetensors"), strict=True))
     publish(tmp_path, starter_configs(), {each: STARTER_FILES / file for each, file in files.items()}, replace=False)
     for folder in tmp_path.iterdir():
         written = contents(folder)

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from accuracy import frames_with_algae, ious_across_resolutions, shore_camera_errors
-from common import served
+from common import answers, served
 
 from seamask import contract, images
-from seamask_export import parity
+from seamask_serving import parity
 from seamask_serving.repository import STARTERS, read_config, select
 from seamask_training.data.dataset import read_validation
 from seamask_training.evaluate import evaluate_served
@@ -26,15 +26,15 @@ def test_int8_keeps_the_accuracy(client, float_client, data):
     assert int8 >= max(0.76, exact - 0.015)
 
 
-def test_the_runtimes_agree(client, float_client, ship_photos):
-    def answers(each):
-        found = [each.segment(photo, "ships", threshold=0.05) for photo in ship_photos[:12]]
-        return [parity.Answer(one, one.confidence[0]) for one in found]
-
+def test_the_runtimes_agree(client, float_client, ship_photos, data):
+    photos = {"ships": ship_photos[:12], "algae": images.find_images(data / "sargassum")}
     with served("pytorch") as torch_client:
-        expected = answers(torch_client)
-    parity.require(parity.agreement(expected, answers(float_client)), parity.Agreement(0.999, 1e-4), "float")
-    parity.require(parity.agreement(expected, answers(client)), parity.Agreement(0.95, 0.03), "INT8")
+        for model, int8_limits in (("ships", parity.Agreement(0.95, 0.03)), ("algae", parity.INT8_LIMITS)):
+            expected, exact, int8 = (
+                answers(each, model, photos[model]) for each in (torch_client, float_client, client)
+            )
+            parity.require(parity.agreement(expected, exact), parity.Agreement(0.999, 1e-4), f"{model} in float")
+            parity.require(parity.agreement(expected, int8), int8_limits, f"{model} in INT8")
 
 
 def test_360p_and_1080p_give_the_same_mask(client, ship_photos):
@@ -65,7 +65,7 @@ def test_algae_says_that_it_learnt_from_synthetic_scenes(client):
 @pytest.mark.parametrize("name", NAMES)
 def test_every_step_is_bounded_and_warmed_up(name):
     paths = [path for suffix in contract.STEP_SUFFIXES for path in (STARTERS / f"{name}{suffix}").rglob("*.pbtxt")]
-    assert len(paths) == 5
+    assert len(paths) == 6
     for config in map(read_config, paths):
         assert config.dynamic_batching.default_queue_policy.max_queue_size > 0
         assert config.model_warmup

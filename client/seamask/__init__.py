@@ -11,21 +11,26 @@ from seamask.errors import (
     RequestTimeoutError,
     SeamaskError,
     ServerUnavailableError,
+    TlsError,
 )
 
 if TYPE_CHECKING:
+    from seamask.async_client import AsyncClient
     from seamask.client import Client
     from seamask.instances import Instances
+    from seamask.tls import Tls
 else:
+    _MODULES = {"AsyncClient": "async_client", "Client": "client", "Instances": "instances", "Tls": "tls"}
 
     def __getattr__(name: str) -> type:
         """Load NumPy and gRPC on first use: `seamask --help` needs neither, and the server's steps no gRPC."""
-        if module := {"Client": "seamask.client", "Instances": "seamask.instances"}.get(name):
-            return getattr(import_module(module), name)
+        if name in _MODULES:
+            return getattr(import_module(f"seamask.{_MODULES[name]}"), name)
         raise AttributeError(f"module 'seamask' has no attribute {name!r}")
 
 
 __all__ = [
+    "AsyncClient",
     "BadImageError",
     "BadRequestError",
     "Client",
@@ -35,4 +40,6 @@ __all__ = [
     "RequestTimeoutError",
     "SeamaskError",
     "ServerUnavailableError",
+    "Tls",
+    "TlsError",
 ]

@@ -1,48 +1,40 @@
-"""The gRPC client."""
+"""The blocking client."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any, Self
 
 import grpc
-from tritonclient.grpc import service_pb2, service_pb2_grpc
+from tritonclient.grpc import service_pb2_grpc
 
-from seamask import contract, images, wire
-from seamask.contract import ModelInfo
-from seamask.errors import (
-    BadRequestError,
-    ModelNotFoundError,
-    RequestTimeoutError,
-    SeamaskError,
-    ServerUnavailableError,
-)
+from seamask.calls import DEFAULT_TIMEOUT_S, IN_FLIGHT, Calls, Result, finish
+from seamask.contract import DEFAULT_URL, ModelInfo
+from seamask.images import ImageSource
 from seamask.instances import Instances
-
-MAX_TIMEOUT_S = 24 * 3600
+from seamask.tls import Tls
 
 
 class Client:
-    """A connection to one server, made on first use and again after a loss. Threads may share it."""
+    """A connection to a server or its replicas, made on first use and again after a loss. Threads may share it."""
 
-    def __init__(self, url: str = contract.DEFAULT_URL, timeout_s: float = 10.0) -> None:
-        """`url` is the server's gRPC address as HOST:PORT. `timeout_s` applies to each call that gives none."""
-        if url.startswith(("http://", "https://", "grpc://")):
-            raise BadRequestError(f"give the server's gRPC address as HOST:PORT, with no scheme, not {url!r}")
-        self.url, self.timeout_s = url, _checked(timeout_s)
-        options = {
-            "grpc.max_receive_message_length": -1,
-            "grpc.initial_reconnect_backoff_ms": 100,
-            "grpc.max_reconnect_backoff_ms": 1000,  # gRPC's own two minutes would outlast a restart
-            "grpc.use_local_subchannel_pool": 1,  # so a new client does not inherit another's back-off
-            "grpc.enable_http_proxy": int(not url.startswith(("localhost:", "127.", "[::1]"))),
-        }
-        self._channel = grpc.insecure_channel(url, list(options.items()))
-        self._stub = service_pb2_grpc.GRPCInferenceServiceStub(self._channel)
+    def __init__(
+        self,
+        url: str | Sequence[str] = DEFAULT_URL,
+        timeout_s: float = DEFAULT_TIMEOUT_S,
+        *,
+        tls: Tls | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        """`url` is a gRPC address as HOST:PORT, or several. `timeout_s` applies to each call that gives none."""
+        self._calls = _BlockingCalls(url, timeout_s, tls=tls, headers=headers)
+        self.url = self._calls.url
 
     def segment(
         self,
-        image: images.ImageSource,
+        image: ImageSource,
         model: str,
         *,
         threshold: float | None = None,
@@ -54,37 +46,44 @@ class Client:
         `threshold` is the lowest score to return, by default the model's own. `output_size` is the height and width
         to answer in, by default the image's.
         """
-        timeout_s = self.timeout_s if timeout_s is None else _checked(timeout_s)
-        request = wire.build_request(images.encode(image), model, threshold, output_size, timeout_s)
-        return wire.read_response(self._call_model(self._stub.ModelInfer, request, model, timeout_s))
+        return finish(
+            self._calls.segment(image, model, threshold=threshold, output_size=output_size, timeout_s=timeout_s)
+        )
+
+    def segment_many(
+        self,
+        images: Iterable[ImageSource],
+        model: str,
+        *,
+        in_flight: int = IN_FLIGHT,
+        threshold: float | None = None,
+        output_size: tuple[int, int] | None = None,
+        timeout_s: float | None = None,
+    ) -> Iterator[Instances]:
+        """`segment` on each image, `in_flight` at a time, in order. An error is raised in its image's turn."""
+        one = partial(self.segment, model=model, threshold=threshold, output_size=output_size, timeout_s=timeout_s)
+        with ThreadPoolExecutor(max(1, in_flight)) as pool, suppress(StopAsyncIteration):
+            answers = self._calls._in_order(images, partial(pool.submit, one), in_flight)
+            try:
+                while True:
+                    yield finish(answers.__anext__())
+            finally:
+                finish(answers.aclose())
 
     def info(self, model: str) -> ModelInfo:
         """The ensemble's parameters: its classes, default threshold, weights' hash and what it was trained on."""
-        request = service_pb2.ModelConfigRequest(name=model)
-        config = self._call_model(self._stub.ModelConfig, request, model, self.timeout_s).config
-        try:
-            return contract.from_parameters({name: value.string_value for name, value in config.parameters.items()})
-        except KeyError:
-            raise self._no_such_model(model, self.timeout_s) from None
+        return finish(self._calls.info(model))
 
     def models(self) -> list[str]:
         """The names of the models that are ready."""
-        return self._models(self.timeout_s)
+        return finish(self._calls.models())
 
     def wait_until_ready(self, timeout_s: float = 60.0) -> None:
-        """Return once the server has loaded its models. Raises ServerUnavailableError if that takes too long."""
-        deadline = time.monotonic() + _checked(timeout_s)
-        while (left_s := deadline - time.monotonic()) > 0:
-            with suppress(ServerUnavailableError, RequestTimeoutError):
-                if self._call(self._stub.ServerReady, service_pb2.ServerReadyRequest(), left_s).ready:
-                    return
-            time.sleep(min(0.05, left_s))
-        raise ServerUnavailableError(
-            f"no seamask server was ready at {self.url} within {timeout_s:g} s; start one with `seamask serve`"
-        )
+        """Return once a server has loaded its models. Raises ServerUnavailableError if that takes too long."""
+        finish(self._calls.wait_until_ready(timeout_s))
 
     def close(self) -> None:
-        self._channel.close()
+        self._calls.channel.close()
 
     def __enter__(self) -> Self:
         return self
@@ -92,28 +91,21 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _call(self, method: Callable[..., Any], request: object, timeout_s: float) -> Any:
-        try:
-            return method(request, timeout=timeout_s)
-        except grpc.RpcError as failure:
-            raise wire.typed_error(failure, self.url, timeout_s) from None
 
-    def _call_model(self, method: Callable[..., Any], request: object, model: str, timeout_s: float) -> Any:
-        if model and not model.endswith(contract.STEP_SUFFIXES):
-            with suppress(ModelNotFoundError):
-                return self._call(method, request, timeout_s)
-        raise self._no_such_model(model, timeout_s)
+class _BlockingCalls(Calls):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.channel = self._connection.open(grpc)
+        self._stub = service_pb2_grpc.GRPCInferenceServiceStub(self.channel)
 
-    def _models(self, timeout_s: float) -> list[str]:
-        index = self._call(self._stub.RepositoryIndex, service_pb2.RepositoryIndexRequest(ready=True), timeout_s)
-        return sorted({row.name for row in index.models if not row.name.endswith(contract.STEP_SUFFIXES)})
+    async def _send(self, method: str, request: object, timeout_s: float) -> Any:
+        return getattr(self._stub, method)(request, timeout=timeout_s, metadata=self._connection.metadata)
 
-    def _no_such_model(self, model: str, timeout_s: float) -> SeamaskError:
-        names = ", ".join(self._models(timeout_s)) or "none"
-        return ModelNotFoundError(f"{self.url} has no seamask model {model!r}; its models are: {names}")
+    async def _pause(self, seconds: float) -> None:
+        time.sleep(seconds)
 
+    async def _blocking(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        return function(*arguments)
 
-def _checked(timeout_s: float) -> float:
-    if not 0 < timeout_s <= MAX_TIMEOUT_S:
-        raise BadRequestError(f"timeout_s must be above 0 and at most {MAX_TIMEOUT_S}, not {timeout_s}")
-    return timeout_s
+    async def _outcome(self, job: Future[Instances]) -> Instances:
+        return job.result()

@@ -6,13 +6,15 @@ from typing import Annotated
 
 import typer
 
-from seamask.contract import DEFAULT_URL, check_threshold
+from seamask.contract import check_threshold
+from seamask.remote import Remote, with_remote
 
 
+@with_remote
 def segment(
     sources: Annotated[list[Path], typer.Argument(metavar="FILE_OR_FOLDER...", help="Folders are searched in depth.")],
     model: Annotated[str, typer.Option(help="A model on the server, such as ships.")],
-    url: Annotated[str, typer.Option(help="The server's gRPC address, as HOST:PORT.")] = DEFAULT_URL,
+    remote: Remote,
     out: Annotated[Path, typer.Option(help="The folder for the pictures and the COCO file.")] = Path("out"),
     threshold: Annotated[float | None, typer.Option(help="The lowest score to keep; by default the model's.")] = None,
     water: Annotated[
@@ -22,12 +24,11 @@ def segment(
     draw: Annotated[bool, typer.Option(help="Save a drawn picture of each image.")] = True,
 ) -> None:
     """Segment image files through a server, and save drawn pictures, and COCO JSON with each class's coverage."""
-    from seamask.client import Client
     from seamask.folders import segment_files
 
     if threshold is not None:
         check_threshold(threshold)
-    with Client(url, timeout) as client:
+    with remote.client(timeout) as client:
         if segment_files(client, model, sources, out, threshold, _polygon(water) if water else None, draw):
             raise typer.Exit(1)
 

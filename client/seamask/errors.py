@@ -27,3 +27,7 @@ class OverloadedError(SeamaskError):
 
 class RequestTimeoutError(SeamaskError, TimeoutError):
     """No answer came in the time allowed."""
+
+
+class TlsError(SeamaskError):
+    """A certificate or key cannot be used, or one side does not trust the other."""

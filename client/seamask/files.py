@@ -1,9 +1,13 @@
-"""Writing a file so that a kill or a full disk leaves the earlier one whole."""
+"""Files that a kill or a full disk leaves whole, and the folder for what can be made again."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "seamask")
 
 
 @contextmanager

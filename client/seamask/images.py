@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +43,16 @@ def encode(source: ImageSource) -> bytes:
     buffer = io.BytesIO()
     load(source).save(buffer, "BMP")
     return buffer.getvalue()
+
+
+def snapshot(source: ImageSource) -> ImageSource:
+    """`source` as it is now, even if its owner goes on to fill the same buffer with the next frame."""
+    if isinstance(source, bytearray | memoryview):
+        return bytes(source)
+    if isinstance(source, Image.Image):
+        with suppress(BadImageError):  # `encode` raises it in this image's turn
+            return load(source)
+    return source.copy() if isinstance(source, np.ndarray) else source
 
 
 def load(source: ImageSource) -> Image.Image:

@@ -1,5 +1,6 @@
 """The contract as gRPC messages: requests built, answers read, and failures turned into typed errors."""
 
+import re
 import struct
 
 import grpc
@@ -9,6 +10,9 @@ from tritonclient.grpc import InferResult, service_pb2
 from seamask import contract, errors
 from seamask.instances import Instances
 from seamask.rle import Rle
+
+NO_CONNECTION = re.compile("failed to connect|connections to all backends failing|errors resolving")
+NO_HOST = re.compile("errors resolving|timed out|No route", re.IGNORECASE)
 
 
 def serialize_image(data: bytes) -> bytes:
@@ -49,12 +53,22 @@ def read_response(response: service_pb2.ModelInferResponse) -> Instances:
     )
 
 
+def was_dropped(failure: grpc.RpcError) -> bool:
+    """Whether a replica had the call. If not, none is connected, and another try would fail the same way."""
+    return not NO_CONNECTION.search(failure.details() or "")
+
+
+def reached_host(failure: grpc.RpcError) -> bool:
+    return not NO_HOST.search(failure.details() or "")
+
+
 def typed_error(failure: grpc.RpcError, url: str, timeout_s: float) -> errors.SeamaskError:
     """Triton gives UNAVAILABLE for several causes, which only its message tells apart."""
     code, message = failure.code(), failure.details() or ""
     if code == grpc.StatusCode.INVALID_ARGUMENT and contract.BAD_IMAGE in message:
         return errors.BadImageError(message.partition(contract.BAD_IMAGE)[2])
-    if code == grpc.StatusCode.NOT_FOUND or "Request for unknown model" in message:
+    unloading = "no available versions" in message or "not at ready state" in message
+    if not unloading and (code == grpc.StatusCode.NOT_FOUND or "Request for unknown model" in message):
         return errors.ModelNotFoundError(message)
     if code == grpc.StatusCode.INVALID_ARGUMENT:
         return errors.BadRequestError(message)
@@ -64,7 +78,7 @@ def typed_error(failure: grpc.RpcError, url: str, timeout_s: float) -> errors.Se
         )
     if "Exceeds maximum queue size" in message:
         return errors.OverloadedError(f"{url} is overloaded: its queue is full; drop this frame, or send fewer at once")
-    if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.UNIMPLEMENTED):
+    if unloading or code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.UNIMPLEMENTED):
         return errors.ServerUnavailableError(
             f"no seamask server is ready at {url}; start one with `seamask serve`, "
             f"and check that this is its gRPC port ({message})"

@@ -13,7 +13,11 @@ def export(
     name: Annotated[str, typer.Option(help="What clients will call the model.")],
     repository: Annotated[Path, typer.Option(help="The model repository to add it to.")],
     runtime: Annotated[
-        list[str] | None, typer.Option(help="openvino, onnxruntime or pytorch. May be repeated; by default all.")
+        list[str] | None,
+        typer.Option(
+            help="tensorrt, openvino, onnxruntime or pytorch. May be repeated; by default all. "
+            "Naming tensorrt also builds its plan, on this GPU."
+        ),
     ] = None,
     photos: Annotated[
         Path | None, typer.Option(help="Photos to calibrate and check on; by default the run's own samples.")
@@ -22,10 +26,11 @@ def export(
     int8: Annotated[bool, typer.Option(help="Quantise the graph that OpenVINO runs.")] = True,
     replace: Annotated[bool, typer.Option("--replace", help="Replace a model of the same name.")] = False,
 ) -> None:
-    """Export a run to ONNX and INT8, check both against torch, and add them to a Triton model repository."""
+    """Export a run to ONNX, INT8 and FP16, check each against torch, and add them to a Triton model repository."""
     with needs_extra("train"):
         from seamask_export.export import export
         from seamask_serving import runtimes
 
     chosen = [runtimes.named(each) for each in runtime] if runtime else runtimes.RUNTIMES
-    export(run, name, repository, chosen, photos=photos, slots=slots, quantize=int8, replace=replace)
+    plan = runtimes.TENSORRT.name in (runtime or ())
+    export(run, name, repository, chosen, photos=photos, slots=slots, quantize=int8, plan=plan, replace=replace)

@@ -9,9 +9,8 @@ from tritonclient.utils import np_to_triton_dtype
 from seamask import contract
 from seamask.contract import ModelInfo, Tensor
 from seamask_serving import graph
-from seamask_serving.runtimes import ONNXRUNTIME, Runtime
+from seamask_serving.runtimes import ONNXRUNTIME, TENSORRT, Runtime
 
-MAX_BATCH = 8
 MAX_QUEUE = 64  # requests waiting at each step
 MAX_QUEUE_WAIT_S = 60  # a request's own timeout can only shorten it
 
@@ -33,6 +32,13 @@ class Configs:
         config.default_model_filename = file
         if runtime == ONNXRUNTIME:  # the container's native backend may use a GPU
             config.instance_group[0].kind = triton.ModelInstanceGroup.KIND_AUTO
+        if runtime == TENSORRT:
+            config.instance_group[0].kind = triton.ModelInstanceGroup.KIND_GPU
+            config.instance_group[0].gpus.append(0)  # the one that the plan is built on
+            tuning = config.optimization
+            tuning.input_pinned_memory.enable = tuning.output_pinned_memory.enable = tuning.cuda.graphs = True
+            for batch in range(1, graph.MAX_BATCH + 1):  # by itself it would capture only 1 and the maximum
+                tuning.cuda.graph_spec.add(batch_size=batch).input[graph.PIXELS].dim.extend(self.pixels[0].dims)
         return config
 
     def postprocess(self) -> triton.ModelConfig:
@@ -57,7 +63,7 @@ class Configs:
     def _step(
         self, suffix: str, backend: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
     ) -> triton.ModelConfig:
-        config = _config(self.name + suffix, MAX_BATCH, inputs, outputs)
+        config = _config(self.name + suffix, graph.MAX_BATCH, inputs, outputs)
         config.backend = backend
         config.instance_group.add(count=1, kind=triton.ModelInstanceGroup.KIND_CPU)
         # No batching delay: a lone frame goes at once, and batches form from what waits while the step is busy.

@@ -13,13 +13,17 @@ import onnx
 
 from seamask.contract import ModelInfo
 from seamask.terminal import out
-from seamask_export import graph, int8, parity
+from seamask_export import graph, int8
 from seamask_export.configs import Configs
 from seamask_export.repository import check_free, publish
+from seamask_serving import parity
 from seamask_serving import repository as layout
 from seamask_serving.frames import Frame, Size
-from seamask_serving.runtimes import ONNXRUNTIME, OPENVINO, PYTORCH, Runtime
-from seamask_serving.staging import usable_cores
+from seamask_serving.machine import usable_cores
+from seamask_serving.plans import fp16
+from seamask_serving.plans.check import blank_frames
+from seamask_serving.plans.provide import check_buildable, provide_plan
+from seamask_serving.runtimes import ONNXRUNTIME, OPENVINO, PYTORCH, TENSORRT, Network, Runtime
 from seamask_training import predictor, runs, weights
 from seamask_training.data.dataset import read_unlabelled
 from seamask_training.errors import RunError
@@ -39,17 +43,23 @@ def export(
     photos: Path | None = None,
     slots: int | None = None,
     quantize: bool = True,
+    plan: bool = False,
     replace: bool = False,
 ) -> None:
-    """The float graph, which ONNX Runtime runs, is written whatever `runtimes` says."""
+    """The float graph, which ONNX Runtime runs, is written whatever `runtimes` says.
+
+    With `plan`, TensorRT's is built now. Without it, a server builds its own.
+    """
+    if plan:
+        check_buildable()
     layout.check_name(name)
     if not replace:
         check_free(repository, name)
     source = runs.weights_path(run)
     model, card = weights.load(source, slots)
     frames = _sample_frames(photos or source.parent / runs.SAMPLES_FOLDER, card.input_size)
-    checked = _spread(frames, PARITY_PHOTOS)
-    expected = parity.answers(partial(predictor.run, model), checked, card.classes)
+    checked = [*_spread(frames, PARITY_PHOTOS), *blank_frames(card.input_size)]
+    expected = parity.answers(partial(predictor.run, model), checked)
 
     with tempfile.TemporaryDirectory() as scratch:
         files = {ONNXRUNTIME: Path(scratch, layout.FLOAT_GRAPH), PYTORCH: Path(scratch, layout.WEIGHTS_FILE)}
@@ -59,25 +69,28 @@ def export(
         proto = graph.to_onnx(model, card.input_size)
         onnx.save(proto, files[ONNXRUNTIME])
 
-        def check(runtime: Runtime) -> None:
-            is_int8 = files[runtime].name == layout.INT8_GRAPH
-            network = runtime.load(files[runtime], usable_cores())
-            measured = parity.agreement(expected, parity.answers(network, checked, card.classes))
-            if is_int8:
-                parity.require(measured, parity.INT8_LIMITS, "INT8", " Train for longer, or export with --no-int8.")
-            else:
-                parity.require(measured, parity.FLOAT_LIMITS, "float")
+        def check(what: str, network: Network, limits: parity.Agreement, advice: str = "") -> None:
+            measured = parity.agreement(expected, parity.answers(network, checked))
+            parity.require(measured, limits, f"{what} differs from torch", advice)
             out.print(
-                f"{files[runtime].name} on {runtime.name} agrees with torch on {len(checked)} photos: "
+                f"Checked {what} against torch on {len(checked)} frames: "
                 f"mask IoU {measured.mask_iou:.3f}, score error {measured.score_error:.4f}"
             )
 
-        check(ONNXRUNTIME)
-        if OPENVINO in runtimes:
-            files[OPENVINO] = Path(scratch, layout.INT8_GRAPH) if quantize else files[ONNXRUNTIME]
-            if quantize:
-                onnx.save(int8.quantize(proto, frames), files[OPENVINO])
-            check(OPENVINO)
+        check("the float graph", ONNXRUNTIME.load(files[ONNXRUNTIME], usable_cores()), parity.FLOAT_LIMITS)
+        if OPENVINO in runtimes and quantize:
+            files[OPENVINO] = Path(scratch, layout.INT8_GRAPH)
+            onnx.save(int8.quantize(proto, frames), files[OPENVINO])
+            network = OPENVINO.load(files[OPENVINO], usable_cores())
+            check("the INT8 graph", network, parity.INT8_LIMITS, " Train for longer, or export with --no-int8.")
+        elif OPENVINO in runtimes:
+            files[OPENVINO] = files[ONNXRUNTIME]
+            check("the float graph on OpenVINO", OPENVINO.load(files[OPENVINO], usable_cores()), parity.FLOAT_LIMITS)
+        if TENSORRT in runtimes:
+            files[TENSORRT] = Path(scratch, layout.PLAN_FILE)
+            check("the FP16 graph", fp16.Emulation(fp16.to_fp16(proto)), parity.FP16_LIMITS, fp16.ADVICE)
+            if plan:
+                provide_plan(files[ONNXRUNTIME], digest, Path(scratch))
         if PYTORCH not in runtimes:
             del files[PYTORCH]
         publish(repository, Configs(name, _info(card, digest), proto), files, replace)

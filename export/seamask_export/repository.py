@@ -12,8 +12,8 @@ from PIL import Image
 from seamask import contract, wire
 from seamask_export.configs import GEOMETRY, Configs
 from seamask_serving.errors import RepositoryError
-from seamask_serving.repository import CONFIG_FILE, MODEL_VERSION, config_file, write_config
-from seamask_serving.runtimes import Runtime
+from seamask_serving.repository import CONFIG_FILE, MODEL_VERSION, PLAN_SIDE_FILE, config_file, write_config
+from seamask_serving.runtimes import TENSORRT, Runtime
 from seamask_serving.staging import step_source
 
 
@@ -28,7 +28,7 @@ def check_free(repository: Path, name: str) -> None:
 
 
 def lay_out(target: Path, configs: Configs, files: Mapping[Runtime, Path]) -> None:
-    """Write the model into `target`. `files` gives what each runtime loads."""
+    """Write the model into `target`. `files` gives what each runtime loads. A server can build a missing plan."""
     ensemble, preprocess, postprocess, network = (target / folder for folder in folder_names(configs.name))
     write_config(ensemble / CONFIG_FILE, configs.ensemble())
     write_config(preprocess / CONFIG_FILE, configs.preprocess())
@@ -44,8 +44,11 @@ def lay_out(target: Path, configs: Configs, files: Mapping[Runtime, Path]) -> No
         preprocess / "warmup" / contract.IMAGE.name: wire.serialize_image(blank.getvalue()),
         postprocess / MODEL_VERSION / "model.py": step_source("postprocess").encode(),
         postprocess / "warmup" / GEOMETRY.name: np.array(configs.info["input_size"] * 2, "<i4").tobytes(),
-        **{network / MODEL_VERSION / file.name: file.read_bytes() for file in files.values()},
     }
+    stored = [file for runtime, file in files.items() if runtime != TENSORRT]
+    if TENSORRT in files and files[TENSORRT].exists():
+        stored += [files[TENSORRT], files[TENSORRT].with_name(PLAN_SIDE_FILE)]
+    contents |= {network / MODEL_VERSION / file.name: file.read_bytes() for file in stored}
     for path, content in contents.items():
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(content)

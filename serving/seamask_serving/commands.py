@@ -20,28 +20,36 @@ def serve(
     ] = None,
     model: Annotated[list[str] | None, typer.Option(help="Load only this model. May be repeated.")] = None,
     runtime: Annotated[
-        str | None, typer.Option(help="openvino, onnxruntime or pytorch; by default the fastest.")
+        str | None, typer.Option(help="tensorrt, openvino, onnxruntime or pytorch; by default the fastest.")
     ] = None,
-    host: Annotated[str, typer.Option(help="The address to listen on. There is no authentication.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Without mutual TLS, anyone there may call.")
+    ] = "127.0.0.1",
     grpc_port: Annotated[int, _port("gRPC")] = 8001,
     http_port: Annotated[int, _port("HTTP")] = 8000,
     metrics_port: Annotated[int, _port("Prometheus metrics")] = 8002,
+    tls_cert: Annotated[Path | None, typer.Option(help="The server's PEM certificate. Switches HTTP off.")] = None,
+    tls_key: Annotated[Path | None, typer.Option(help="Its key.")] = None,
+    tls_client_ca: Annotated[Path | None, typer.Option(help="Admit only clients that this authority signed.")] = None,
+    max_connection_age: Annotated[
+        int | None,
+        typer.Option(min=1, max=86_400, help="Seconds after which a client reconnects, to find new replicas."),
+    ] = None,
 ) -> None:
     """Run NVIDIA's Triton server until Ctrl-C or SIGTERM."""
+    from seamask.tls import Tls
     from seamask_serving import runtimes
     from seamask_serving.addresses import Addresses
     from seamask_serving.launcher import serving
     from seamask_serving.repository import STARTERS, select
 
     models = select(repository or STARTERS, model or (), runtimes.named(runtime) if runtime else None)
-    with suppress(KeyboardInterrupt), serving(models, Addresses(host, grpc_port, http_port, metrics_port)) as server:
+    tls = Tls(tls_client_ca, tls_cert, tls_key) if tls_client_ca or tls_cert or tls_key else None
+    addresses = Addresses(host, grpc_port, http_port, metrics_port, tls, max_connection_age)
+    with suppress(KeyboardInterrupt), serving(models, addresses) as server:
         for loaded in models:
             console.print(f"Loaded {loaded.describe()}")
-        at = server.addresses
-        console.print(
-            f"Ready: gRPC on {at.url_host}:{at.grpc_port}, HTTP on {at.url_host}:{at.http_port}, "
-            f"metrics on {at.url_host}:{at.metrics_port}. Ctrl-C stops it."
-        )
+        console.print(f"Ready: {server.addresses.describe()}. Ctrl-C stops it.")
         server.wait()
     console.print("Stopped.")
 

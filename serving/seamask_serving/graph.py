@@ -5,6 +5,7 @@ from typing import Generic, NamedTuple, TypeVar
 Array = TypeVar("Array")
 
 PIXELS = "pixels"  # uint8 [B, H, W, 3], RGB
+MAX_BATCH = 8
 
 # A mask is stored as uint8: MASK_ZERO + MASK_GAIN * logit, rounded down. So MASK_ZERO and above is inside.
 MASK_ZERO = 128

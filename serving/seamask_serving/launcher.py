@@ -4,22 +4,22 @@ import ctypes
 import os
 import re
 import signal
+import socket
 import subprocess
 import tempfile
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from seamask.client import Client
-from seamask.errors import ServerUnavailableError
 from seamask.terminal import err
 from seamask_serving import staging
 from seamask_serving.addresses import Addresses
-from seamask_serving.embedded import EmbeddedTriton
 from seamask_serving.errors import LaunchError
+from seamask_serving.installations import find_triton
 from seamask_serving.repository import Model
 
 STOP_TIMEOUT_S = 10
@@ -30,30 +30,41 @@ class Server:
     """A running Triton process."""
 
     def __init__(self, command: Sequence[str], environment: dict[str, str], addresses: Addresses) -> None:
-        self.addresses, self.url = addresses, addresses.local_grpc_url
+        self.addresses, self.url = addresses, str(addresses.local(addresses.grpc_port))
         self._ready = False
         self._log: deque[str] = deque(maxlen=30)
         prctl = ctypes.CDLL(None).prctl
-        self.process = subprocess.Popen(
-            command,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-            start_new_session=True,  # Ctrl-C reaches only the launcher, which stops things in order
-            preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGTERM),  # in case the launcher is killed
-        )
+        with ExitStack() as held:
+            descriptors = []
+
+            def in_memory(content: bytes) -> str:
+                """So that no copy of a key is ever on disk."""
+                file = held.enter_context(os.fdopen(os.memfd_create("tls"), "wb", buffering=0))
+                file.write(content)
+                descriptors.append(file.fileno())
+                return f"/proc/self/fd/{file.fileno()}"
+
+            self.process = subprocess.Popen(
+                [*command, *addresses.arguments(in_memory)],
+                env=environment,
+                pass_fds=descriptors,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                errors="replace",
+                start_new_session=True,  # Ctrl-C reaches only the launcher, which stops things in order
+                preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGTERM),  # in case the launcher is killed
+            )
         self._reader = threading.Thread(target=self._read_log, daemon=True)
         self._reader.start()
 
     def wait_until_ready(self) -> None:
-        with Client(self.url) as client:
-            while self.process.poll() is None:
-                with suppress(ServerUnavailableError):
-                    client.wait_until_ready(0.25)
-                    self._ready = True
-                    return
+        """Triton opens its metrics port last, once every model is warm. Unlike gRPC's, it needs no certificate."""
+        while self.process.poll() is None:
+            with suppress(OSError), socket.create_connection(self.addresses.local(self.addresses.metrics_port), 1):
+                self._ready = True
+                return
+            time.sleep(0.05)
         self._reader.join(2)
         raise LaunchError(f"Triton could not start. Its log ends:\n{''.join(self._log)}")
 
@@ -84,17 +95,16 @@ class Server:
 @contextmanager
 def serving(models: Sequence[Model], addresses: Addresses | None = None) -> Iterator[Server]:
     """Triton with `models` loaded and warm, by default on free loopback ports. Call this from the main thread."""
-    triton = EmbeddedTriton()
+    triton = find_triton()
     addresses = (addresses or Addresses()).checked()
-    sizing = staging.Sizing.for_cores(staging.usable_cores())
     safe_parent = None if re.fullmatch(r"[\w/.-]+", tempfile.gettempdir(), re.ASCII) else "/tmp"
     with _stop_signals() as ignore_signals, tempfile.TemporaryDirectory(prefix="seamask-", dir=safe_parent) as name:
         folder = Path(name)
-        triton.stage_python_backend(folder / "backends")
-        staging.stage_backends(folder / "backends")
+        triton.stage_backends(folder / "backends")
+        staging.add_python_backends(folder / "backends")
         for model in models:
-            staging.stage_model(model, sizing, folder / "models")
-        server = Server([str(triton.binary), *_arguments(folder, addresses)], triton.environment(), addresses)
+            staging.stage_model(model, folder / "models")
+        server = Server([str(triton.binary), *_arguments(folder)], triton.environment(), addresses)
         try:
             server.wait_until_ready()
             yield server
@@ -105,24 +115,15 @@ def serving(models: Sequence[Model], addresses: Addresses | None = None) -> Iter
                 region.unlink(missing_ok=True)
 
 
-def _arguments(folder: Path, addresses: Addresses) -> list[str]:
+def _arguments(folder: Path) -> list[str]:
     return [
         f"--model-repository={folder / 'models'}",
         f"--backend-directory={folder / 'backends'}",
         f"--backend-config=python,shm-region-prefix-name={folder.name}_",
-        f"--grpc-address={addresses.url_host}",
-        f"--grpc-port={addresses.grpc_port}",
-        *(f"--{service}-address={_http_host(addresses.host)}" for service in ("http", "metrics")),
-        f"--http-port={addresses.http_port}",
-        f"--metrics-port={addresses.metrics_port}",
         f"--exit-timeout-secs={STOP_TIMEOUT_S - 2}",
         "--disable-auto-complete-config",
         "--log-info=false",
     ]
-
-
-def _http_host(host: str) -> str:
-    return f"ipv6:{host}" if ":" in host else host
 
 
 @contextmanager

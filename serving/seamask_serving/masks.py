@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
 from seamask import rle
+from seamask.contract import MIN_SCORE_THRESHOLD
 from seamask.instances import Instances
-from seamask_serving.frames import Size
+from seamask_serving.frames import Frame, Size
 from seamask_serving.graph import MASK_ZERO, Slots
 
 
@@ -36,6 +37,12 @@ def to_instances(
         image_size=output_size,
         truncated=bool(slots.overflow_score[0] >= threshold),
     )
+
+
+def read_slots(slots: Slots[NDArray[Any]], frame: Frame, classes: Sequence[str], row: int = 0) -> Instances:
+    """Every object that a server could return for one frame of a batch."""
+    one = Slots(*(output[row] for output in slots))
+    return to_instances(one, frame.fitted_size, frame.image_size, MIN_SCORE_THRESHOLD, classes)
 
 
 def paste(small: NDArray[np.uint8], region: NDArray[np.floating[Any]], size: Size) -> rle.Rle | None:

@@ -9,15 +9,16 @@ from google.protobuf import text_format
 from tritonclient.grpc.model_config_pb2 import ModelConfig
 
 from seamask import contract
-from seamask.extras import MissingExtraError
 from seamask_serving.errors import RepositoryError
-from seamask_serving.runtimes import ONNXRUNTIME, RUNTIMES, Runtime
+from seamask_serving.machine import find_gpu
+from seamask_serving.runtimes import ONNXRUNTIME, PYTORCH, RUNTIMES, Runtime, fastest_first
 
 STARTERS = Path(__file__).parent / "starters"
 FORMAT_VERSION = 1
 CONFIG_FILE = "config.pbtxt"
 MODEL_VERSION = "1"
 FLOAT_GRAPH, INT8_GRAPH, WEIGHTS_FILE = "model.onnx", "model.int8.onnx", "weights.safetensors"
+PLAN_FILE, PLAN_SIDE_FILE = "model.plan", "model.plan.json"
 
 
 def check_name(name: str) -> None:
@@ -65,8 +66,10 @@ class Model:
 
     def describe(self) -> str:
         file, info = self.config(contract.BACKBONE_HEADS).default_model_filename, self.info
+        half = file == PLAN_FILE or (self.runtime == PYTORCH and self.runtime.on_gpu)
+        precision = "INT8" if file == INT8_GRAPH else "FP16" if half else "float"
         return (
-            f"{self.name} on {self.runtime.name} ({'INT8' if file == INT8_GRAPH else 'float'}): "
+            f"{self.name} on {self.runtime.name} ({precision}{f', {find_gpu()}' if self.runtime.on_gpu else ''}): "
             f"classes {', '.join(info['classes'])}; threshold {info['score_threshold']:g}; "
             f"weights {info['weights_sha256'][:12]}\n  Trained on {info['trained_on']}"
         )
@@ -101,9 +104,9 @@ def _open(repository: Path, name: str, wanted: Runtime | None) -> Model:
 
     network = repository / f"{name}{contract.BACKBONE_HEADS}"
     exported = [runtime for runtime in RUNTIMES if (network / config_file(runtime)).is_file()]
-    runtime = wanted or next((runtime for runtime in exported if runtime.installed), ONNXRUNTIME)
+    runtime = wanted or next((runtime for runtime in fastest_first() if runtime in exported), ONNXRUNTIME)
     if runtime not in exported:
         raise RepositoryError(f"{name} was not exported for {runtime.name}; export it with --runtime {runtime.name}")
-    if not runtime.installed:
-        raise MissingExtraError(f"the {runtime.name} runtime", runtime.extra)
+    if obstacle := runtime.obstacle():
+        raise obstacle
     return Model(name, repository, info, runtime)

@@ -1,4 +1,4 @@
-"""A drawn scene with two container ships, for a demo that has no photo."""
+"""A drawn scene with two container ships, for a demo or a check that has no photo."""
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
@@ -7,7 +7,7 @@ WIDTH, HEIGHT, HORIZON = 1920, 1080, 520
 CARGO_COLOURS = ("#a8402f", "#27548c", "#c9c6bb", "#b9722b", "#35705a", "#6d2f2b", "#8b949b")
 
 
-def draw_seascape(ships: bool = True) -> Image.Image:
+def draw_seascape(ships: bool = True, algae: bool = False) -> Image.Image:
     rng = np.random.default_rng(0)
     rows = (0, HORIZON, HORIZON + 3, HEIGHT)
     colours = np.array([(104, 150, 205), (208, 220, 230), (98, 126, 148), (36, 70, 96)])
@@ -20,7 +20,13 @@ def draw_seascape(ships: bool = True) -> Image.Image:
     nearness = (np.arange(HEIGHT)[:, None] - HORIZON) / (HEIGHT - HORIZON)
     waves = 5 * noise(160, 540) + 9 * nearness * noise(60, 170)
     clouds = 5 * noise(6, 12) + 2 * noise(24, 50)
-    picture = Image.fromarray((shade + np.where(nearness > 0, waves, clouds)[..., None]).clip(0, 255).astype(np.uint8))
+    pixels = shade + np.where(nearness > 0, waves, clouds)[..., None]
+    if algae:
+        away = np.hypot((np.arange(WIDTH) - 1250) / 520, (np.arange(HEIGHT)[:, None] - 910) / 105)
+        raft = (away + 0.12 * noise(24, 40) + 0.06 * noise(130, 220) < 1)[..., None]
+        fronds = np.exp(0.3 * noise(520, 420) + 0.12 * noise(70, 110))[..., None]
+        pixels = np.where(raft, fronds * (150, 104, 38), pixels)
+    picture = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
     if ships:
         _draw_ship(ImageDraw.Draw(picture), 1380, 560, 380, "#7d2a24", rng)
         _draw_ship(ImageDraw.Draw(picture), 200, 720, 1020, "#1c2636", rng)

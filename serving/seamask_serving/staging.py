@@ -4,15 +4,15 @@ The user's repository is never written to, and its path, which Triton 2.51 would
 """
 
 import math
-import os
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from seamask import contract
 from seamask_serving.graph import THREADS
-from seamask_serving.repository import CONFIG_FILE, MODEL_VERSION, Model, write_config
-from seamask_serving.runtimes import RUNTIMES
+from seamask_serving.machine import usable_cores
+from seamask_serving.plans.provide import provide_plan
+from seamask_serving.repository import CONFIG_FILE, FLOAT_GRAPH, MODEL_VERSION, Model, write_config
+from seamask_serving.runtimes import RUNTIMES, TENSORRT
 
 MAX_INSTANCES = 8  # each is a process with its own copy of the libraries
 
@@ -26,18 +26,11 @@ class Sizing(NamedTuple):
     threads: int
 
     @classmethod
-    def for_cores(cls, cores: int) -> "Sizing":
+    def for_cores(cls, cores: int, on_gpu: bool = False) -> "Sizing":
+        if on_gpu:  # one instance of the network gets the largest batches, and the cores go to decoding
+            return cls(min(math.ceil(cores * 2 / 3), MAX_INSTANCES), 1, min(math.ceil(cores / 3), 4), 1)
         threads = math.ceil(cores / MAX_INSTANCES)
         return cls(min(math.ceil(cores / 2), MAX_INSTANCES), cores // threads, min(math.ceil(cores / 4), 4), threads)
-
-
-def usable_cores() -> int:
-    """The cores that this process may run on, or its container's CPU quota if that is less."""
-    cores = len(os.sched_getaffinity(0))
-    with suppress(OSError, ValueError):  # no such file, or a quota of "max"
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        cores = min(cores, math.ceil(int(quota) / int(period)))
-    return cores
 
 
 def step_source(step: str) -> str:
@@ -45,7 +38,8 @@ def step_source(step: str) -> str:
     return f"from seamask_serving.steps.{step} import TritonPythonModel  # noqa: F401\n"
 
 
-def stage_model(model: Model, sizing: Sizing, target: Path) -> None:
+def stage_model(model: Model, target: Path) -> None:
+    sizing = Sizing.for_cores(usable_cores(), model.runtime.on_gpu)
     ensemble = target / model.name
     write_config(ensemble / CONFIG_FILE, model.config())
     (ensemble / MODEL_VERSION).mkdir()
@@ -53,16 +47,20 @@ def stage_model(model: Model, sizing: Sizing, target: Path) -> None:
         config, folder = model.config(suffix), target / f"{model.name}{suffix}"
         for group in config.instance_group:
             group.count = count
-        if suffix == contract.BACKBONE_HEADS:
+        if suffix == contract.BACKBONE_HEADS and model.runtime == TENSORRT:
+            graph = model.folder(suffix) / MODEL_VERSION / FLOAT_GRAPH
+            provide_plan(graph, model.info["weights_sha256"], folder / MODEL_VERSION)
+        elif suffix == contract.BACKBONE_HEADS:
             config.parameters[THREADS].string_value = str(sizing.threads)
         write_config(folder / CONFIG_FILE, config)
         for name in (MODEL_VERSION, "warmup"):
-            if (source := model.folder(suffix) / name).exists():
+            if (source := model.folder(suffix) / name).exists() and not (folder / name).exists():
                 (folder / name).symlink_to(source.resolve())
 
 
-def stage_backends(target: Path) -> None:
-    """A `model.py` in a backend's folder makes it a Python-based backend."""
+def add_python_backends(target: Path) -> None:
+    """One for each runtime that `target` has no backend for. A `model.py` in its folder is all that it takes."""
     for runtime in RUNTIMES:
-        (target / runtime.backend).mkdir(parents=True)
-        (target / runtime.backend / "model.py").write_text(step_source("backbone_heads"))
+        if runtime.module and not (target / runtime.backend).exists():
+            (target / runtime.backend).mkdir()
+            (target / runtime.backend / "model.py").write_text(step_source("backbone_heads"))

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from seamask.contract import DEFAULT_URL
 from seamask.extras import needs_extra
+from seamask.remote import Remote, with_remote
 from seamask.terminal import out as console
 
 Dataset = Annotated[Path, typer.Argument(help="A folder with <split>/ photos and <split>.json in COCO form.")]
@@ -60,25 +60,25 @@ def train(
     train(Settings(preset, dataset, backgrounds, attention, minutes, steps, seed, start), out)
 
 
+@with_remote
 def evaluate(
     model: Annotated[str, typer.Argument(metavar="RUN_OR_MODEL_NAME", help="A run, a weights file or a served model.")],
     dataset: Dataset,
-    url: Annotated[str | None, typer.Option(help=f"The server of a served model; by default {DEFAULT_URL}.")] = None,
+    remote: Remote,
     split: Annotated[str | None, typer.Option(help="The split to score; by default the validation photos.")] = None,
     json_file: Annotated[Path | None, typer.Option("--json", help="Also save every figure in this file.")] = None,
 ) -> None:
     """Score a run or a served model: COCO's mask and box AP and AR, by size and by class."""
     with needs_extra("train"):
-        from seamask.client import Client
         from seamask_training import evaluate, runs
         from seamask_training.data.dataset import read_split, read_validation
 
         photos = read_split(dataset, split) if split else read_validation(dataset)
         weights = runs.weights_path(Path(model))
-        if not url and (weights.is_file() or Path(model).name != model):
+        if not remote.url and (weights.is_file() or Path(model).name != model):
             report = evaluate.evaluate_weights(weights, photos)
         else:
-            with Client(url or DEFAULT_URL, timeout_s=60) as client:
+            with remote.client(timeout_s=60) as client:
                 report = evaluate.evaluate_served(client, model, photos)
     console.print(evaluate.as_table(report), soft_wrap=False)
     console.print(f"Mask AP {report['mask']['AP'] or 0:.3f} on {report['photos']} photos")

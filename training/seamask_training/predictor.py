@@ -7,11 +7,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from seamask.contract import MIN_SCORE_THRESHOLD
 from seamask.instances import Instances
 from seamask_serving.frames import Frame
 from seamask_serving.graph import Slots
-from seamask_serving.masks import to_instances
+from seamask_serving.masks import read_slots
 from seamask_training.models.segmenter import Segmenter
 
 
@@ -25,12 +24,6 @@ def run(model: Segmenter, pixels: NDArray[np.uint8]) -> Slots[NDArray[Any]]:
     with torch.no_grad():
         slots = model(torch.tensor(pixels, device=next(model.parameters()).device))
     return Slots(*(output.cpu().numpy() for output in slots))
-
-
-def read_slots(slots: Slots[NDArray[Any]], frame: Frame, classes: Sequence[str], row: int = 0) -> Instances:
-    """Every object that a server could return for one frame of a batch."""
-    one = Slots(*(output[row] for output in slots))
-    return to_instances(one, frame.fitted_size, frame.image_size, MIN_SCORE_THRESHOLD, classes)
 
 
 def predict(model: Segmenter, frame: Frame, classes: Sequence[str]) -> Instances:

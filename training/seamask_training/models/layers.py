@@ -1,7 +1,7 @@
 """Small building blocks."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -57,6 +57,11 @@ def sampling_grid(across: Tensor, down: Tensor) -> Tensor:
     """GridSample's [..., rows, columns, 2] from x [..., 1, columns] and y [..., rows, 1], in one sum."""
     axes = torch.eye(2, device=across.device)
     return across[..., None] * axes[0] + down[..., None] * axes[1]
+
+
+def constant(values: Sequence[float], like: Tensor) -> Tensor:
+    """Made on the device of `like`, because a CUDA graph cannot hold a copy from the host."""
+    return torch.cat([like.new_full((1,), value) for value in values])
 
 
 def centres(count: int, step: float, like: Tensor) -> Tensor:

@@ -29,7 +29,7 @@ JOIN = 11  # pieces of a class that are closer than this, in pixels, are one pat
 
 
 def draw_scene(scenery: Scenery, rng: Generator) -> tuple[Pixels, list[Outline]]:
-    kind = rng.choice(["photo", "ship", "sea", "beach", "land"], p=[0.12, 0.06, 0.3, 0.24, 0.28])
+    kind = rng.choice(["photo", "ship", "sea", "beach", "land"], p=[0.11, 0.05, 0.35, 0.24, 0.25])
     if kind == "photo":
         return _plain_photo(scenery, rng), []
     canvas = _ship_photo(scenery, rng) if kind == "ship" else water.open_sea(scenery, rng)
@@ -97,7 +97,7 @@ def _weather(canvas: Canvas) -> None:
         dusk = np.diag([1.1, 0.95, rng.uniform(0.75, 1.1)]) * rng.uniform(0.45, 0.75)
         canvas.pixels = np.asarray(cv2.transform(canvas.pixels, dusk), np.uint8)
     if rng.random() < 0.25:  # a small picture, enlarged
-        shrink = rng.uniform(0.35, 0.7)
+        shrink = rng.uniform(0.27, 0.7)
         canvas.pixels = frames.resize(frames.resize(canvas.pixels, (int(HEIGHT * shrink), int(WIDTH * shrink))), SIZE)
 
 

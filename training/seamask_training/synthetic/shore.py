@@ -34,7 +34,7 @@ def rocks(canvas: Canvas, scenery: Scenery) -> None:
     shape = shapes.ragged(canvas, shapes.rafts(canvas, int(rng.integers(2, 12)), (15, 110)), 4)
     relief = textures.standardised(cv2.Sobel(cv2.GaussianBlur(shape, (0, 0), 4), -1, 0, 1))
     face = canvas.lay(textures.grain_of(one_of(one_of(scenery.grains, rng), rng), rng), rng.uniform(1, 4), upright=True)
-    stone = shaded(colour(rng, (15, 55), (0, 0.25), (0.15, 0.8)), 0.08 * relief + rng.uniform(0.08, 0.4) * face)
+    stone = shaded(colour(rng, (15, 55), (0, 0.2), (0.15, 0.8)), 0.08 * relief + rng.uniform(0.08, 0.4) * face)
     canvas.cover(stone, shape * (canvas.water_top < ROWS))
 
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 from seamask.coco import write_coco
 from seamask.terminal import out, progress
-from seamask_serving.staging import usable_cores
+from seamask_serving.machine import usable_cores
 from seamask_training.data import dataset
 from seamask_training.data.dataset import Outline
 from seamask_training.errors import DatasetError

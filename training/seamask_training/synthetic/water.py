@@ -12,7 +12,7 @@ from seamask_training.synthetic.canvas import HEIGHT, WIDTH, Canvas, Colour, col
 from seamask_training.synthetic.scenery import Scenery, in_any_season, one_of
 
 # Ranges of hue, saturation and value.
-TURQUOISE = (165, 200), (0.3, 0.85), (0.33, 0.78)
+TURQUOISE = (155, 200), (0.3, 0.85), (0.28, 0.78)
 GREEN = (80, 165), (0.2, 0.6), (0.25, 0.55)
 MUDDY = (28, 58), (0.12, 0.42), (0.3, 0.65)
 PALE = (150, 220), (0.02, 0.15), (0.55, 0.85)
@@ -21,14 +21,16 @@ DEEP = (190, 235), (0.2, 0.7), (0.1, 0.35)
 
 def open_sea(scenery: Scenery, rng: Generator) -> Canvas:
     """Water from one photo, seen from above or under the sky of another, at times with land across it."""
-    aerial = rng.random() < 0.25
+    aerial = rng.random() < 0.28
     horizon = 0 if aerial else int(HEIGHT * rng.uniform(0.04, 0.55))
     water = one_of(scenery.waters, rng)
     water = water[:, : int(water.shape[1] * rng.uniform(0.55, 1))]
     while len(water) / water.shape[1] < 0.75 * (HEIGHT - horizon) / WIDTH:
         water = np.vstack([water, water[::-1, ::-1]])
     water = frames.resize(water, (HEIGHT - horizon, WIDTH))
-    if rng.random() < 0.55:
+    if rng.random() < (0.3 if aerial else 0.08):  # a calm
+        water = np.asarray(cv2.GaussianBlur(water, (0, 0), rng.uniform(3, 10)), np.uint8)
+    if rng.random() < (0.7 if aerial else 0.55):
         water = _tinted(water, colour(rng, *one_of((TURQUOISE, TURQUOISE, GREEN, MUDDY, PALE), rng)), rng)
     if aerial:
         return Canvas(water, 0, rng, aerial=True)

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from seamask_training.models.algaemask.config import AlgaeMaskConfig
 from seamask_training.models.cells import best_candidates, cell_places, flatten_cells, take
-from seamask_training.models.layers import class_predictor, conv_gn, predictor, separable
+from seamask_training.models.layers import class_predictor, constant, conv_gn, predictor, separable
 
 FINEST_STRIDE = 8
 NMS_ROUNDS = 4
@@ -70,7 +70,7 @@ def decode_boxes(geometry: Tensor, places: Tensor) -> Tensor:
 
 
 def clip_boxes(boxes: Tensor, size: tuple[int, int]) -> Tensor:
-    return torch.minimum(boxes.clamp(min=0), boxes.new_tensor([size[1], size[0]] * 2))
+    return torch.minimum(boxes.clamp(min=0), constant([size[1], size[0]] * 2, boxes))
 
 
 def box_areas(boxes: Tensor) -> Tensor:
@@ -101,6 +101,7 @@ def box_nms(boxes: Tensor, classes: Tensor, threshold: float) -> Tensor:
 
 
 def detect(maps: FcosMaps, size: tuple[int, int], config: AlgaeMaskConfig) -> Detections:
+    maps = FcosMaps(*([level.float() for level in levels] for levels in maps))
     levels = zip(maps.class_logits, maps.geometry, strict=True)
     squared = [logits.sigmoid() * geometry[:, 4:].sigmoid() for logits, geometry in levels]
     found = best_candidates(squared, config.slots * config.candidates_per_slot, config.peak_window)

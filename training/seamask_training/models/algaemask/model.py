@@ -31,7 +31,9 @@ class AlgaeMask(Segmenter):
 
     def forward(self, pixels: Tensor) -> Slots[Tensor]:
         levels, class_maps = self._features(pixels)
-        found = fcos.detect(self.towers(levels), (pixels.shape[1], pixels.shape[2]), self.config)
+        maps = self.towers(levels)
+        with torch.autocast(pixels.device.type, enabled=False):
+            found = fcos.detect(maps, (pixels.shape[1], pixels.shape[2]), self.config)
         rois = self.mask_head.pool(levels, class_maps, found.boxes, found.classes)
         logits, expected_iou = self.mask_head(rois)
         quality = expected_iou.clamp(0, 1)

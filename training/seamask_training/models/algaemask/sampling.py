@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seamask_training.models.layers import centres, sampling_grid
+from seamask_training.models.layers import centres, constant, sampling_grid
 
 
 def deform_conv(x: Tensor, offsets: Tensor, weight: Tensor, stride: int) -> Tensor:
@@ -20,7 +20,7 @@ def deform_conv(x: Tensor, offsets: Tensor, weight: Tensor, stride: int) -> Tens
     regular = sampling_grid(across[None, :, None], down[:, None, :, None]).reshape(9, rows, columns, 2)
     shifts = offsets.float().reshape(-1, 9, 2, rows, columns)
     places = regular + torch.stack([shifts[:, :, 1], shifts[:, :, 0]], dim=4)  # [B, 9, h, w, 2]
-    grid = places * places.new_tensor([2 / width, 2 / height]) - 1
+    grid = places * constant([2 / width, 2 / height], places) - 1
     sampled = functional.grid_sample(x.float(), grid.reshape(-1, 9 * rows, columns, 2), align_corners=False)
     return functional.conv2d(sampled.reshape(-1, channels * 9, rows, columns), weight.flatten(1)[..., None, None])
 
@@ -51,7 +51,8 @@ def roi_align(
     channels, _, width = maps[0].shape[1:]
     atlas = torch.cat([functional.pad(level, (0, width - level.shape[3])) for level in maps], dim=2)
     tops = accumulate((level.shape[2] for level in maps), initial=0)
-    table = boxes.new_tensor([(s, top, *level.shape[2:]) for s, top, level in zip(strides, tops, maps, strict=False)])
+    levels = zip(strides, tops, maps, strict=False)
+    table = torch.stack([constant((stride, top, *level.shape[2:]), boxes) for stride, top, level in levels])
     stride, top, rows, columns = table[choice].split(1, dim=2)
 
     count = size * samples

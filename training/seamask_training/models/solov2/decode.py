@@ -15,9 +15,10 @@ NMS_STRIDE = 2 * MASK_STRIDE  # overlaps and extents are measured on masks poole
 
 
 def decode(head: Head, maps: HeadMaps, config: Solov2Config) -> Slots[Tensor]:
-    cell_scores = [level.sigmoid() for level in maps.class_logits]
+    cell_scores = [level.float().sigmoid() for level in maps.class_logits]
     scores, cells, classes, overflow_score = best_candidates(cell_scores, config.slots, config.peak_window)
-    logits = head.mask_logits(take(head.cell_kernels(maps), cells), maps.mask_feature)  # [B, K, H / 4, W / 4]
+    kernels = take(head.cell_kernels(maps), cells).float()
+    logits = head.mask_logits(kernels, maps.mask_feature.float())  # [B, K, H / 4, W / 4]
     if not config.iou_scores:
         inside = (logits > 0).float()
         scores = scores * (logits.sigmoid() * inside).sum((2, 3)) / inside.sum((2, 3)).clamp(min=1)

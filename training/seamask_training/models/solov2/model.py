@@ -22,7 +22,9 @@ class Solov2(Segmenter):
         self.head: Head = (GridHead if config.head == "grid" else PixelHead)(self.backbone.channels, classes, config)
 
     def forward(self, pixels: Tensor) -> Slots[Tensor]:
-        return decode(self.head, self.head(self.backbone(pixels)), self.config)
+        maps = self.head(self.backbone(pixels))
+        with torch.autocast(pixels.device.type, enabled=False):
+            return decode(self.head, maps, self.config)
 
     def losses(self, pixels: Tensor, labels: list[Labels]) -> dict[str, Tensor]:
         maps = self.head(self.backbone(pixels))

@@ -1,4 +1,4 @@
-"""Holding a graph's answers against torch's."""
+"""Holding the answers of one form of a network against those of another."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,8 +9,8 @@ from pycocotools import mask as coco_mask
 from seamask.errors import SeamaskError
 from seamask.instances import Instances
 from seamask_serving.frames import Frame
+from seamask_serving.masks import read_slots
 from seamask_serving.runtimes import Network
-from seamask_training.predictor import read_slots
 
 BATCH = 3  # not the batch that the graph was traced with
 CONFIDENT = 0.3
@@ -31,16 +31,18 @@ class Agreement(NamedTuple):
 
 
 FLOAT_LIMITS = Agreement(mask_iou=0.99, score_error=0.002)
+FP16_LIMITS = Agreement(mask_iou=0.93, score_error=0.01)
 INT8_LIMITS = Agreement(mask_iou=0.8, score_error=0.08)
 
 
-def answers(network: Network, frames: Sequence[Frame], classes: Sequence[str]) -> list[Answer]:
+def answers(network: Network, frames: Sequence[Frame], batch_size: int = BATCH) -> list[Answer]:
     results = []
-    for start in range(0, len(frames), BATCH):
-        batch = frames[start : start + BATCH]
+    for start in range(0, len(frames), batch_size):
+        batch = frames[start : start + batch_size]
         slots = network(np.stack([frame.pixels for frame in batch]))
         if not (np.isfinite(slots.slot_scores).all() and np.isfinite(slots.slot_regions).all()):
             raise ParityError("the model gives NaN or infinity; nothing was written")
+        classes = [""] * (int(slots.slot_classes.max()) + 1)  # they are compared by id
         for row, frame in enumerate(batch):
             results.append(Answer(read_slots(slots, frame, classes, row), float(slots.slot_scores[row].max())))
     return results
@@ -54,10 +56,10 @@ def agreement(expected: Sequence[Answer], actual: Sequence[Answer]) -> Agreement
     return Agreement(float(np.mean(ious or [1.0])), float(np.mean(errors)))
 
 
-def require(measured: Agreement, limits: Agreement, graph: str, advice: str = "") -> None:
+def require(measured: Agreement, limits: Agreement, difference: str, advice: str = "") -> None:
     if measured.mask_iou < limits.mask_iou or measured.score_error > limits.score_error:
         raise ParityError(
-            f"the {graph} graph differs from torch: mask IoU {measured.mask_iou:.3f} (at least {limits.mask_iou}), "
+            f"{difference}: mask IoU {measured.mask_iou:.3f} (at least {limits.mask_iou}), "
             f"score error {measured.score_error:.4f} (at most {limits.score_error}). Nothing was written.{advice}"
         )
 

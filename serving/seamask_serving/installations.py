@@ -1,0 +1,73 @@
+"""The two places that `tritonserver` comes from: NVIDIA's container, and the nvidia-pytriton wheel."""
+
+import os
+import shutil
+import sys
+import sysconfig
+from importlib.util import find_spec
+from pathlib import Path
+
+from seamask.extras import MissingExtraError
+from seamask_serving.errors import LaunchError
+
+
+def container_root() -> Path:
+    return Path(os.environ.get("SEAMASK_TRITON") or "/opt/tritonserver")
+
+
+def has_native_backend(name: str) -> bool:
+    return (container_root() / "backends" / name / f"libtriton_{name}.so").is_file()
+
+
+def find_triton() -> "Triton":
+    return Triton(container_root()) if has_native_backend("python") else EmbeddedTriton()
+
+
+class Triton:
+    """A whole installation, with native backends."""
+
+    def __init__(self, root: Path) -> None:
+        self.root, self.binary = root, root / "bin" / "tritonserver"
+
+    def stage_backends(self, target: Path) -> None:
+        target.mkdir(parents=True)
+        for backend in (self.root / "backends").iterdir():
+            (target / backend.name).symlink_to(backend.resolve())
+
+    def environment(self) -> dict[str, str]:
+        """The Python backend finds its packages through the first `python3` on PATH."""
+        return {
+            **os.environ,
+            "PATH": _search_first("PATH", Path(sys.executable).parent),
+            "OMP_NUM_THREADS": "1",
+            "OPENBLAS_NUM_THREADS": "1",
+            "PYTHONDONTWRITEBYTECODE": "1",  # or it would write into the repository
+        }
+
+
+class EmbeddedTriton(Triton):
+    """The wheel's, which has the Python backend alone."""
+
+    def __init__(self) -> None:
+        spec = find_spec("pytriton")
+        if not spec or not spec.origin:
+            raise MissingExtraError("Triton (x86-64 Linux only)", "serve")
+        package = Path(spec.origin).parent
+        super().__init__(package / "tritonserver")
+        self.libraries = package.parent / "nvidia_pytriton.libs"
+        self.stub = self.root / "python_backend_stubs" / sysconfig.get_python_version() / "triton_python_backend_stub"
+        if not self.stub.exists():
+            raise LaunchError(f"the embedded Triton has no stub for Python {sysconfig.get_python_version()}")
+
+    def stage_backends(self, target: Path) -> None:
+        """Copies, because Triton refuses a library that links out of its backend's folder."""
+        shutil.copytree(self.root / "backends" / "python", target / "python")
+        shutil.copy(self.stub, target / "python")
+
+    def environment(self) -> dict[str, str]:
+        libraries = _search_first("LD_LIBRARY_PATH", sysconfig.get_config_var("LIBDIR"), self.libraries)
+        return super().environment() | {"LD_LIBRARY_PATH": libraries}
+
+
+def _search_first(variable: str, *folders: Path | str) -> str:
+    return os.pathsep.join(str(folder) for folder in (*folders, os.environ.get(variable)) if folder)
