@@ -56,6 +56,10 @@ class ModelInfo(TypedDict):
     format_version: int
 
 
+def finds_algae(info: ModelInfo) -> bool:
+    return any(name in ALGAE_CLASSES for name in info["classes"])
+
+
 _TEXT_FIELDS = {name for name, kind in ModelInfo.__annotations__.items() if kind is str}
 
 

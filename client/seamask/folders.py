@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from seamask import images
 from seamask.client import Client
 from seamask.coco import write_coco
-from seamask.contract import ALGAE_CLASSES
+from seamask.contract import finds_algae
 from seamask.errors import BadRequestError, RequestTimeoutError, SeamaskError
 from seamask.instances import Instances
 from seamask.terminal import err, out, progress
@@ -37,7 +37,8 @@ def segment_files(
     draw: bool,
 ) -> int:
     """Returns how many files failed. If the server is lost, what was answered until then is still saved."""
-    classes = client.info(model)["classes"]
+    info = client.info(model)
+    classes = info["classes"]
     names = _relative_names(sources)
     stems = Counter(name.with_suffix("") for name in names.values())
     folder.mkdir(parents=True, exist_ok=True)
@@ -52,7 +53,7 @@ def segment_files(
         height, width = found.image_size
         image = {"file_name": names[path].as_posix(), "height": height, "width": width, "truncated": found.truncated}
         image["coverage"] = dict.fromkeys(classes, 0.0) | found.coverage(water)
-        if set(classes) & set(ALGAE_CLASSES):
+        if finds_algae(info):
             image["algae_coverage"] = found.algae_coverage(water)
         return Answer(found, image)
 

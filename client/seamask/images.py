@@ -14,8 +14,15 @@ from seamask.contract import IMAGE_FORMATS, MAX_IMAGE_BYTES, SIZE_LIMITS, size_i
 from seamask.errors import BadImageError
 
 ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | NDArray[np.uint8]
+Size = tuple[int, int]  # height, width
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff")
+
+
+def fitted(size: Size, within: Size) -> Size:
+    """The largest size inside `within` that has the proportions of `size`."""
+    scale = min(within[0] / size[0], within[1] / size[1])
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
 def find_images(folder: Path) -> list[Path]:

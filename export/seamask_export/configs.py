@@ -9,6 +9,7 @@ from tritonclient.utils import np_to_triton_dtype
 from seamask import contract
 from seamask.contract import ModelInfo, Tensor
 from seamask_serving import graph
+from seamask_serving.repository import FLOAT_GRAPH, INT8_GRAPH
 from seamask_serving.runtimes import ONNXRUNTIME, TENSORRT, Runtime
 
 MAX_QUEUE = 64  # requests waiting at each step
@@ -28,7 +29,8 @@ class Configs:
         return self._python_step(contract.PREPROCESS, contract.INPUTS, [*self.pixels, GEOMETRY, THRESHOLD])
 
     def backbone_heads(self, runtime: Runtime, file: str) -> triton.ModelConfig:
-        config = self._step(contract.BACKBONE_HEADS, runtime.backend, self.pixels, self.slots)
+        inputs = [*self.pixels, THRESHOLD] if file == INT8_GRAPH else self.pixels
+        config = self._step(contract.BACKBONE_HEADS, runtime.backend, inputs, self.slots)
         config.default_model_filename = file
         if runtime == ONNXRUNTIME:  # the container's native backend may use a GPU
             config.instance_group[0].kind = triton.ModelInstanceGroup.KIND_AUTO
@@ -44,11 +46,11 @@ class Configs:
     def postprocess(self) -> triton.ModelConfig:
         return self._python_step(contract.POSTPROCESS, [*self.slots, GEOMETRY, THRESHOLD], contract.OUTPUTS)
 
-    def ensemble(self) -> triton.ModelConfig:
+    def ensemble(self, file: str = FLOAT_GRAPH) -> triton.ModelConfig:
         """Takes one image a request: its answers differ in length, so they cannot share a tensor."""
         config = _config(self.name, 1, contract.INPUTS, contract.OUTPUTS)
         config.platform = "ensemble"
-        for step in (self.preprocess(), self.backbone_heads(ONNXRUNTIME, ""), self.postprocess()):
+        for step in (self.preprocess(), self.backbone_heads(ONNXRUNTIME, file), self.postprocess()):
             config.ensemble_scheduling.step.add(
                 model_name=step.name,
                 model_version=-1,

@@ -12,13 +12,14 @@ from typing import TypeVar
 import onnx
 
 from seamask.contract import ModelInfo
+from seamask.images import Size
 from seamask.terminal import out
 from seamask_export import graph, int8
 from seamask_export.configs import Configs
 from seamask_export.repository import check_free, publish
 from seamask_serving import parity
 from seamask_serving import repository as layout
-from seamask_serving.frames import Frame, Size
+from seamask_serving.frames import Frame
 from seamask_serving.machine import usable_cores
 from seamask_serving.plans import fp16
 from seamask_serving.plans.check import blank_frames
@@ -80,7 +81,8 @@ def export(
         check("the float graph", ONNXRUNTIME.load(files[ONNXRUNTIME], usable_cores()), parity.FLOAT_LIMITS)
         if OPENVINO in runtimes and quantize:
             files[OPENVINO] = Path(scratch, layout.INT8_GRAPH)
-            onnx.save(int8.quantize(proto, frames), files[OPENVINO])
+            sparse = graph.to_onnx(model, card.input_size, with_threshold=True)
+            onnx.save(int8.quantize(sparse, frames), files[OPENVINO])
             network = OPENVINO.load(files[OPENVINO], usable_cores())
             check("the INT8 graph", network, parity.INT8_LIMITS, " Train for longer, or export with --no-int8.")
         elif OPENVINO in runtimes:

@@ -8,7 +8,7 @@ import onnx
 
 from seamask_serving.features import feature_nodes
 from seamask_serving.frames import Frame
-from seamask_serving.graph import PIXELS
+from seamask_serving.graph import PIXELS, THRESHOLD, lowest_thresholds
 
 
 def quantize(model: onnx.ModelProto, frames: Sequence[Frame]) -> onnx.ModelProto:
@@ -17,7 +17,7 @@ def quantize(model: onnx.ModelProto, frames: Sequence[Frame]) -> onnx.ModelProto
     features = feature_nodes(model.graph)
     quantized: onnx.ModelProto = nncf.quantize(
         model,
-        nncf.Dataset([{PIXELS: frame.pixels[None]} for frame in frames]),
+        nncf.Dataset([{PIXELS: frame.pixels[None], THRESHOLD: lowest_thresholds(1)} for frame in frames]),
         subset_size=len(frames),
         preset=nncf.QuantizationPreset.MIXED,
         ignored_scope=nncf.Scope(

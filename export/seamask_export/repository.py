@@ -35,6 +35,8 @@ def lay_out(target: Path, configs: Configs, files: Mapping[Runtime, Path]) -> No
     write_config(postprocess / CONFIG_FILE, configs.postprocess())
     for runtime, file in files.items():
         write_config(network / config_file(runtime), configs.backbone_heads(runtime, file.name))
+        if configs.ensemble(file.name) != configs.ensemble():
+            write_config(ensemble / config_file(runtime), configs.ensemble(file.name))
 
     blank = io.BytesIO()
     Image.new("RGB", (64, 36), "grey").save(blank, "JPEG")

@@ -7,7 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from seamask.extras import needs_extra
+from seamask.remote import Remote, with_remote
 from seamask.terminal import out as console
+from seamask_serving.bench.options import Options, Scenario
 
 
 def _port(use: str) -> Any:
@@ -52,6 +54,33 @@ def serve(
         console.print(f"Ready: {server.addresses.describe()}. Ctrl-C stops it.")
         server.wait()
     console.print("Stopped.")
+
+
+@with_remote
+def bench(
+    remote: Remote,
+    frames: Annotated[
+        Path | None,
+        typer.Argument(metavar="[FRAMES_OR_VIDEO]", help="A photo, a folder or a video; by default the data folder's."),
+    ] = None,
+    model: Annotated[list[str] | None, typer.Option(help="May be repeated; by default all.")] = None,
+    streams: Annotated[int, typer.Option(min=1, max=1000, help="How many cameras.")] = Options.streams,
+    fps: Annotated[float, typer.Option(min=0.05, max=1000, help="Each camera's rate.")] = Options.fps,
+    p99_ms: Annotated[float | None, typer.Option(min=0.001, help="Fail if these cameras' p99 is above this.")] = None,
+    scenario: Annotated[list[Scenario] | None, typer.Option(help="May be repeated; by default all.")] = None,
+    seconds: Annotated[float, typer.Option(min=1, max=3600, help="The length of each run.")] = Options.seconds,
+    out: Annotated[Path, typer.Option(help="The folder for bench.json and bench.png.")] = Path("out"),
+    repository: Annotated[Path | None, typer.Option(help="For its own server; by default the starters.")] = None,
+    runtime: Annotated[str | None, typer.Option(help="For its own server; by default the fastest.")] = None,
+) -> None:
+    """Load-test a server with NVIDIA's perf_analyzer. Without --url it starts its own."""
+    with needs_extra("serve"):
+        from seamask_serving.bench.run import bench
+
+    scenarios = frozenset(scenario or Scenario)
+    options = Options(frames, tuple(model or ()), scenarios, streams, fps, p99_ms, seconds, repository, runtime)
+    if not bench(options, remote, out):
+        raise typer.Exit(1)
 
 
 def demo(

@@ -9,7 +9,7 @@ from PIL import Image
 
 from seamask import images
 from seamask.client import Client
-from seamask.contract import ALGAE_CLASSES
+from seamask.contract import ALGAE_CLASSES, finds_algae
 from seamask.errors import BadImageError, SeamaskError
 from seamask.instances import Instances
 from seamask.terminal import out
@@ -56,7 +56,7 @@ def _segment(client: Client, model: Model, data: bytes) -> Instances:
     out.print(f"\n{model.describe()}\n  It found {len(found)} object(s) in {time.perf_counter() - started:.3f} s.")
     for name, score, box in zip(found.class_name, found.confidence, found.xyxy.astype(int).tolist(), strict=True):
         out.print(f"    {name} {score:.2f} at {box}")
-    if not set(model.info["classes"]) & set(ALGAE_CLASSES):
+    if not finds_algae(model.info):
         return found
     out.print(f"  Algae cover {found.algae_coverage():.1%} of the frame. Disturbances are not counted or drawn.")
     return found[[row for row, name in enumerate(found.class_name) if name in ALGAE_CLASSES]]

@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import simplejpeg
 from numpy.typing import NDArray
 from PIL import ExifTags
 
 from seamask import images
+from seamask.errors import BadImageError
+from seamask.images import Size, fitted
 
-Size = tuple[int, int]  # height, width
 Pixels = NDArray[np.uint8]  # [H, W, 3], RGB
 
 PADDING = 114
@@ -27,17 +29,29 @@ def decode(data: bytes, within: Size) -> tuple[Pixels, Size]:
         if image.format not in ("JPEG", "MPO"):
             upright = images.as_displayed(image)
             return np.asarray(upright), (upright.height, upright.width)
-        on_its_side = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        on_its_side = orientation in (5, 6, 7, 8)
         size = (image.width, image.height) if on_its_side else (image.height, image.width)
         height, width = fitted(size, within)
         image.draft("RGB", (height, width) if on_its_side else (width, height))
+        plain = _decode_strictly(data, image.size)
+        if plain is not None and orientation == 1 and image.mode != "CMYK":
+            return plain, size
         return np.asarray(images.as_displayed(image)), size
 
 
-def fitted(size: Size, within: Size) -> Size:
-    """The largest size inside `within` that has the proportions of `size`."""
-    scale = min(within[0] / size[0], within[1] / size[1])
-    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+def _decode_strictly(data: bytes, drafted: tuple[int, int]) -> Pixels | None:
+    """The pixels that Pillow would give, a quarter sooner. None for a JPEG with an oddity, which is left to Pillow.
+
+    Pillow paints grey the rest of a frame whose data ends early at a marker, as a camera's half-sent one does.
+    """
+    try:
+        pixels: Pixels = simplejpeg.decode_jpeg(data, min_width=drafted[0], min_height=drafted[1])
+    except ValueError as error:
+        if "premature end" in str(error).lower():
+            raise BadImageError(f"it is damaged or cut short ({error})") from error
+        return None
+    return pixels if pixels.shape[1::-1] == drafted else None
 
 
 def resize(pixels: NDArray[np.uint8], size: Size) -> NDArray[np.uint8]:
@@ -51,7 +65,8 @@ def resize(pixels: NDArray[np.uint8], size: Size) -> NDArray[np.uint8]:
 
 def letterbox(pixels: Pixels, image_size: Size, input_size: Size) -> Frame:
     height, width = fitted(image_size, input_size)
-    padded = np.full((*input_size, 3), PADDING, np.uint8)
+    padded = np.empty((*input_size, 3), np.uint8)
+    padded[height:] = padded[:height, width:] = PADDING
     padded[:height, :width] = resize(pixels, (height, width))
     return Frame(padded, (height, width), image_size)
 

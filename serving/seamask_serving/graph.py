@@ -2,6 +2,11 @@
 
 from typing import Generic, NamedTuple, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
+from seamask.contract import MIN_SCORE_THRESHOLD
+
 Array = TypeVar("Array")
 
 PIXELS = "pixels"  # uint8 [B, H, W, 3], RGB
@@ -24,6 +29,10 @@ class Slots(NamedTuple, Generic[Array]):
 
 # What preprocess hands straight to postprocess.
 GEOMETRY = "geometry"  # int32 [B, 4]: the height and width that the image fills in `pixels`, then those of the answer
-THRESHOLD = "threshold"  # float32 [B, 1]
+THRESHOLD = "threshold"  # float32 [B, 1]; the INT8 graph takes it too, and draws no mask that is below it
 
 THREADS = "intra_op_thread_count"  # the network step's parameter, as the native ONNX Runtime backend spells it
+
+
+def lowest_thresholds(batch: int) -> NDArray[np.float32]:
+    return np.full((batch, 1), MIN_SCORE_THRESHOLD, np.float32)

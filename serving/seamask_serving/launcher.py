@@ -93,7 +93,7 @@ class Server:
 
 
 @contextmanager
-def serving(models: Sequence[Model], addresses: Addresses | None = None) -> Iterator[Server]:
+def serving(models: Sequence[Model], addresses: Addresses | None = None, batching: bool = True) -> Iterator[Server]:
     """Triton with `models` loaded and warm, by default on free loopback ports. Call this from the main thread."""
     triton = find_triton()
     addresses = (addresses or Addresses()).checked()
@@ -103,7 +103,7 @@ def serving(models: Sequence[Model], addresses: Addresses | None = None) -> Iter
         triton.stage_backends(folder / "backends")
         staging.add_python_backends(folder / "backends")
         for model in models:
-            staging.stage_model(model, folder / "models")
+            staging.stage_model(model, folder / "models", batching)
         server = Server([str(triton.binary), *_arguments(folder)], triton.environment(), addresses)
         try:
             server.wait_until_ready()

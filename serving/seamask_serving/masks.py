@@ -11,8 +11,9 @@ from pycocotools import mask as coco_mask
 
 from seamask import rle
 from seamask.contract import MIN_SCORE_THRESHOLD
+from seamask.images import Size
 from seamask.instances import Instances
-from seamask_serving.frames import Frame, Size
+from seamask_serving.frames import Frame
 from seamask_serving.graph import MASK_ZERO, Slots
 
 

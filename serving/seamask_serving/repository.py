@@ -32,7 +32,7 @@ def check_name(name: str) -> None:
 
 
 def config_file(runtime: Runtime) -> Path:
-    """Where Triton's `--model-config-name` looks, in a `_backbone_heads` folder."""
+    """Where Triton's `--model-config-name` looks in a model's folder."""
     return Path(CONFIG_FILE) if runtime == ONNXRUNTIME else Path("configs", f"{runtime.name}.pbtxt")
 
 
@@ -61,8 +61,9 @@ class Model:
         return self.repository / f"{self.name}{suffix}"
 
     def config(self, suffix: str = "") -> ModelConfig:
-        file = config_file(self.runtime) if suffix == contract.BACKBONE_HEADS else CONFIG_FILE
-        return read_config(self.folder(suffix) / file)
+        """The runtime's own if there is one, as with Triton's `--model-config-name`."""
+        own = self.folder(suffix) / config_file(self.runtime)
+        return read_config(own if own.exists() else self.folder(suffix) / CONFIG_FILE)
 
     def describe(self) -> str:
         file, info = self.config(contract.BACKBONE_HEADS).default_model_filename, self.info

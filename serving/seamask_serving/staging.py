@@ -38,7 +38,7 @@ def step_source(step: str) -> str:
     return f"from seamask_serving.steps.{step} import TritonPythonModel  # noqa: F401\n"
 
 
-def stage_model(model: Model, target: Path) -> None:
+def stage_model(model: Model, target: Path, batching: bool = True) -> None:
     sizing = Sizing.for_cores(usable_cores(), model.runtime.on_gpu)
     ensemble = target / model.name
     write_config(ensemble / CONFIG_FILE, model.config())
@@ -47,6 +47,9 @@ def stage_model(model: Model, target: Path) -> None:
         config, folder = model.config(suffix), target / f"{model.name}{suffix}"
         for group in config.instance_group:
             group.count = count
+        if not batching:
+            config.max_batch_size = 1
+            del config.optimization.cuda.graph_spec[1:]
         if suffix == contract.BACKBONE_HEADS and model.runtime == TENSORRT:
             graph = model.folder(suffix) / MODEL_VERSION / FLOAT_GRAPH
             provide_plan(graph, model.info["weights_sha256"], folder / MODEL_VERSION)

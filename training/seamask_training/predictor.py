@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from seamask.instances import Instances
 from seamask_serving.frames import Frame
-from seamask_serving.graph import Slots
+from seamask_serving.graph import Slots, lowest_thresholds
 from seamask_serving.masks import read_slots
 from seamask_training.models.segmenter import Segmenter
 
@@ -20,11 +19,11 @@ def for_inference(model: Segmenter) -> Segmenter:
     return model.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
 
 
-def run(model: Segmenter, pixels: NDArray[np.uint8]) -> Slots[NDArray[Any]]:
+def run(model: Segmenter, *inputs: NDArray[Any]) -> Slots[NDArray[Any]]:
     with torch.no_grad():
-        slots = model(torch.tensor(pixels, device=next(model.parameters()).device))
+        slots = model(*(torch.tensor(each, device=next(model.parameters()).device) for each in inputs))
     return Slots(*(output.cpu().numpy() for output in slots))
 
 
 def predict(model: Segmenter, frame: Frame, classes: Sequence[str]) -> Instances:
-    return read_slots(run(model, frame.pixels[None]), frame, classes)
+    return read_slots(run(model, frame.pixels[None], lowest_thresholds(1)), frame, classes)

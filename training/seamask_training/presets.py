@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from seamask_serving.frames import Size
+from seamask.images import Size
 from seamask_training.data.composer import Augmentation
 from seamask_training.errors import RunError
 from seamask_training.models.algaemask.config import AlgaeMaskConfig, Stage
@@ -20,7 +20,7 @@ class Preset:
     recipe: Recipe
 
 
-MOBILE_BACKBONE, MOBILE_STEM = "mobilenetv4_conv_small.e2400_r224_in1k", ("conv_stem", "bn1")
+MOBILE_BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 LITE_INPUT = (544, 960)  # a 1080p JPEG decodes to this width at half scale
 LITE_RECIPE = Recipe(
     # Small scenes are cheap. The large ones teach it whole frames, which its attention depends on.
@@ -37,7 +37,7 @@ LITE_RECIPE = Recipe(
 
 SOLOV2_LITE = Solov2Config(
     backbone=MOBILE_BACKBONE,
-    frozen=MOBILE_STEM,
+    frozen=(),
     head="pixel",
     width=64,
     kernel_width=16,
@@ -57,11 +57,10 @@ CAMERA_SCENES = Augmentation(
 
 ALGAEMASK_LITE = AlgaeMaskConfig(
     backbone=MOBILE_BACKBONE,
-    frozen=MOBILE_STEM,
     stages=(Stage("osa-v3", 48, 64, depth=3),),
     scaled_attention=True,
     width=64,
-    sepc_width=24,
+    sepc_width=16,
     separable=True,
     level_limits=(40, 96, 208),
     box_margin=0.12,

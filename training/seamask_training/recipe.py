@@ -8,7 +8,7 @@ from typing import Literal
 import torch
 from torch import nn
 
-from seamask_serving.frames import Size
+from seamask.images import Size
 from seamask_training.data.composer import Augmentation
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from seamask.contract import BACKBONE_HEADS
-from seamask_serving import frames
+from seamask.images import Size
 from seamask_serving.repository import MODEL_VERSION, STARTERS, WEIGHTS_FILE
 from seamask_training.data.dataset import Photo
 
@@ -27,7 +27,7 @@ def find_weights(name: str) -> Path:
     return starter if starter.is_file() and not own.is_file() else own
 
 
-def save_samples(folder: Path, photos: Sequence[Photo], backgrounds: Sequence[Photo], input_size: frames.Size) -> None:
+def save_samples(folder: Path, photos: Sequence[Photo], backgrounds: Sequence[Photo], input_size: Size) -> None:
     """Copies at the network's size, so that a run can be exported away from its dataset."""
     folder.mkdir(parents=True, exist_ok=True)
     rng = np.random.default_rng(0)

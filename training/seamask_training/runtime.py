@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from seamask_serving.frames import Size
+from seamask.images import Size
 from seamask_serving.graph import MAX_BATCH, Slots
 from seamask_serving.runtimes import Network
 from seamask_training import predictor, weights

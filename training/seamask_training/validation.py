@@ -8,7 +8,8 @@ from itertools import zip_longest
 import numpy as np
 
 from seamask import rle
-from seamask_serving.frames import Frame, Size
+from seamask.images import Size
+from seamask_serving.frames import Frame
 from seamask_training import scoring
 from seamask_training.data.composer import Augmentation, Composer
 from seamask_training.data.dataset import Outline, Photo

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 
 from seamask.files import replacing
-from seamask_serving.frames import Size
+from seamask.images import Size
 from seamask_training.errors import RunError
 from seamask_training.models.families import Architecture, build_model
 from seamask_training.models.segmenter import Segmenter

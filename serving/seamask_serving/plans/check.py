@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 from PIL import ImageOps
 
+from seamask.images import Size
 from seamask_serving import frames, parity
-from seamask_serving.frames import Frame, Size
+from seamask_serving.frames import Frame
 from seamask_serving.machine import usable_cores
 from seamask_serving.plans.builder import TUNED_BATCH
 from seamask_serving.runtimes import ONNXRUNTIME, Network

@@ -10,7 +10,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from seamask.errors import SeamaskError
@@ -20,7 +19,8 @@ from seamask_serving.graph import Slots
 from seamask_serving.installations import has_native_backend
 from seamask_serving.machine import find_gpu, torch_has_gpu
 
-Network = Callable[[NDArray[np.uint8]], Slots[NDArray[Any]]]  # a batch of pixels to its slots
+# From a batch of pixels to its slots. A graph that takes thresholds may be given those as well.
+Network = Callable[..., Slots[NDArray[Any]]]
 
 
 @dataclass(frozen=True)

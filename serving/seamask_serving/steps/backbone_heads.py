@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from triton_python_backend_utils import get_input_tensor_by_name
 
 from seamask_serving.graph import THREADS
 from seamask_serving.runtimes import RUNTIMES
@@ -15,11 +16,13 @@ class TritonPythonModel:
         config, parameters = read_config(args)
         runtime = next(runtime for runtime in RUNTIMES if runtime.backend == config["backend"])
         path = Path(args["model_repository"], args["model_version"], config["default_model_filename"])
+        self.inputs = [tensor["name"] for tensor in config["input"]]
         self.network = runtime.load(path, int(parameters.get(THREADS, 1)))
 
     def execute(self, requests: list[Any]) -> list[Any]:
-        parts = [request.inputs()[0].as_numpy() for request in requests]
-        slots = self.network(parts[0] if len(parts) == 1 else np.concatenate(parts))._asdict()
+        columns = [[get_input_tensor_by_name(each, name).as_numpy() for each in requests] for name in self.inputs]
+        slots = self.network(*(each[0] if len(each) == 1 else np.concatenate(each) for each in columns))._asdict()
+        parts = columns[0]
         ends = np.cumsum([len(part) for part in parts])
         return [
             respond({name: output[end - len(part) : end] for name, output in slots.items()})

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from seamask_serving.frames import Size
+from seamask.images import Size
 from seamask_training.data.composer import Composer
 from seamask_training.models.segmenter import Labels
 

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 from pycocotools import mask as coco_mask
 from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, PositiveInt, ValidationError
 
+from seamask.images import Size
 from seamask.rle import Rle, from_pycocotools
-from seamask_serving.frames import Size
 from seamask_training.errors import DatasetError
 
 Id = int | str

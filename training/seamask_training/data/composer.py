@@ -12,8 +12,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.random import Generator
 
-from seamask_serving import frames
-from seamask_serving.frames import Size
+from seamask.images import Size, fitted
 from seamask_training.data import effects, pasting
 from seamask_training.data.dataset import Photo
 from seamask_training.data.effects import log_uniform
@@ -90,7 +89,7 @@ class Composer:
         """The whole photo, as a server would fit it."""
         scale = rng.uniform(*self.augmentation.scale)
         stretched = photo.size[0], max(1, round(photo.size[1] * self._stretch(rng)))
-        size = frames.fitted(stretched, (round(within[0] * scale), round(within[1] * scale)))
+        size = fitted(stretched, (round(within[0] * scale), round(within[1] * scale)))
         return _maybe_mirrored(photo.resized(size), rng)
 
     def _filling(self, photo: Scene, size: Size, rng: Generator) -> Scene:

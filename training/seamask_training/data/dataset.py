@@ -10,10 +10,11 @@ from unicodedata import normalize
 
 from seamask import images
 from seamask.errors import BadImageError
+from seamask.images import Size
 from seamask.rle import Rle
 from seamask.terminal import progress
 from seamask_serving import frames
-from seamask_serving.frames import Frame, Pixels, Size
+from seamask_serving.frames import Frame, Pixels
 from seamask_training.data import coco
 from seamask_training.errors import DatasetError
 

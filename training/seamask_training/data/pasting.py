@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from seamask_serving.frames import Size
+from seamask.images import Size
 from seamask_training.data.scene import Scene
 
 SURROUND = 0.12  # of the object's width, kept around a cut-out

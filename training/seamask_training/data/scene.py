@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
 from seamask import rle
+from seamask.images import Size, fitted
 from seamask_serving import frames
-from seamask_serving.frames import Pixels, Size
+from seamask_serving.frames import Pixels
 from seamask_training.data.dataset import Photo
 from seamask_training.models.segmenter import MASK_STRIDE, Labels
 
@@ -40,7 +41,7 @@ class Scene:
         for owner, outline in enumerate(outlines, start=1):
             owners[rle.decode([outline.mask])[0]] = owner
         class_ids = [classes.index(outline.class_name) for outline in outlines]
-        return cls(pixels, owners, class_ids).resized(frames.fitted(size, within))
+        return cls(pixels, owners, class_ids).resized(fitted(size, within))
 
     @property
     def size(self) -> Size:

@@ -53,10 +53,16 @@ def upsample(x: Tensor) -> Tensor:
     return functional.interpolate(x, scale_factor=2.0, mode="bilinear")
 
 
+def add_coarser(x: Tensor, coarser: Tensor) -> Tensor:
+    """`coarser` has half the rows and columns, rounded up."""
+    return x + functional.interpolate(coarser, scale_factor=2.0)[..., : x.shape[2], : x.shape[3]]
+
+
 def sampling_grid(across: Tensor, down: Tensor) -> Tensor:
     """GridSample's [..., rows, columns, 2] from x [..., 1, columns] and y [..., rows, 1], in one sum."""
     axes = torch.eye(2, device=across.device)
-    return across[..., None] * axes[0] + down[..., None] * axes[1]
+    columns = across.shape[-1]  # x and y take turns along one axis, because a last axis of 2 is slow on a CPU
+    return ((across[..., None] * axes[0]).flatten(-2) + down * axes[1].repeat(columns)).unflatten(-1, (columns, 2))
 
 
 def constant(values: Sequence[float], like: Tensor) -> Tensor:

@@ -79,7 +79,9 @@ def _weed(canvas: Canvas, scenery: Scenery, class_id: int, grain: float, contras
         fine = canvas.lay(textures.fronds(rng), grain)
     heaps = canvas.noise(grain * rng.uniform(0.8, 2.5), slope=1.5)
     lit_from_above = textures.standardised(cv2.Sobel(heaps, -1, 0, 1, ksize=5)) * canvas.nearness**0.5
-    light = contrast * (fine + rng.uniform(0.2, 0.7) * heaps + rng.uniform(0, 0.6 if look == "dry" else 0.3) * lit_from_above)
+    light = contrast * (
+        fine + rng.uniform(0.2, 0.7) * heaps + rng.uniform(0, 0.6 if look == "dry" else 0.3) * lit_from_above
+    )
 
     light = np.minimum(light, 0.6 * light)  # crevices are darker than tips are bright
 

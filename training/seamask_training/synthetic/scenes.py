@@ -5,6 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from seamask import rle
+from seamask.images import fitted
 from seamask_serving import frames
 from seamask_serving.frames import Pixels
 from seamask_training.data.dataset import Outline
@@ -72,7 +73,7 @@ def draw_scene(scenery: Scenery, rng: Generator) -> tuple[Pixels, list[Outline]]
 def _plain_photo(scenery: Scenery, rng: Generator) -> Pixels:
     """A crop of a background, with nothing drawn on it."""
     photo = one_of(scenery.backgrounds, rng)
-    size = frames.fitted(SIZE, tuple((np.array(photo.shape[:2]) * rng.uniform(0.6, 1)).astype(int)))
+    size = fitted(SIZE, tuple((np.array(photo.shape[:2]) * rng.uniform(0.6, 1)).astype(int)))
     top, left = rng.integers(0, np.subtract(photo.shape[:2], size) + 1)
     return in_any_season(frames.resize(photo[top : top + size[0], left : left + size[1]], SIZE), rng)
 

@@ -20,7 +20,6 @@ class AlgaeMaskConfig:
     family: Literal["algaemask"] = "algaemask"
     # With no backbone, the stages have strides 4, 8, 16 and 32. With one from timm, they follow its last stage.
     backbone: str | None = None
-    frozen: tuple[str, ...] = ()
     stages: tuple[Stage, ...] = (
         Stage("osa", 128, 256),
         Stage("osa", 160, 512),

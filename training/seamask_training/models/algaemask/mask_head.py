@@ -11,7 +11,7 @@ from torch.nn import functional
 from seamask_training.models.algaemask.config import AlgaeMaskConfig
 from seamask_training.models.algaemask.fcos import box_areas
 from seamask_training.models.algaemask.sampling import roi_align
-from seamask_training.models.layers import conv_bn, predictor, separable, upsample
+from seamask_training.models.layers import add_coarser, conv_bn, predictor, separable, upsample
 from seamask_training.models.segmenter import MASK_STRIDE
 
 ROI_SIZE = 14
@@ -61,12 +61,12 @@ class ClassMaps(nn.Module):
 
     def __init__(self, detail_channels: int, width: int, classes: int) -> None:
         super().__init__()
-        self.coarse = nn.Sequential(separable(width, width), conv_bn(width, 16, activate=False))
+        self.coarse = nn.Sequential(separable(width, 32), conv_bn(32, 16, activate=False))
         self.detail = conv_bn(detail_channels, 16, activate=False)
         self.predict = nn.Sequential(nn.ReLU(), predictor(16, classes, 3, bias=-2))
 
     def forward(self, detail: Tensor, finest_level: Tensor) -> Tensor:
-        logits: Tensor = self.predict(upsample(self.coarse(finest_level)) + self.detail(detail))
+        logits: Tensor = self.predict(add_coarser(self.detail(detail), self.coarse(finest_level)))
         return logits
 
 

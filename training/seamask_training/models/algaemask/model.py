@@ -10,7 +10,7 @@ from seamask_training.models.algaemask.config import AlgaeMaskConfig
 from seamask_training.models.algaemask.mask_head import ClassMaps, MaskHead, Rois
 from seamask_training.models.algaemask.neck import Neck
 from seamask_training.models.algaemask.osa import MobileOsaBackbone, OsaBackbone
-from seamask_training.models.segmenter import Labels, Segmenter, mask_bytes
+from seamask_training.models.segmenter import Labels, Segmenter, filled, mask_bytes, slots_in_use
 
 
 class AlgaeMask(Segmenter):
@@ -29,25 +29,22 @@ class AlgaeMask(Segmenter):
         self.class_maps = ClassMaps(detail_channels, config.width, classes) if config.class_maps else None
         self.mask_head = MaskHead(classes, config)
 
-    def forward(self, pixels: Tensor) -> Slots[Tensor]:
+    def forward(self, pixels: Tensor, threshold: Tensor | None = None) -> Slots[Tensor]:
         levels, class_maps = self._features(pixels)
         maps = self.towers(levels)
         with torch.autocast(pixels.device.type, enabled=False):
             found = fcos.detect(maps, (pixels.shape[1], pixels.shape[2]), self.config)
-        rois = self.mask_head.pool(levels, class_maps, found.boxes, found.classes)
+        count = slots_in_use(found.scores, threshold)
+        scores, classes, boxes = (each.narrow(1, 0, count) for each in found[:3])
+        rois = self.mask_head.pool(levels, class_maps, boxes, classes)
         logits, expected_iou = self.mask_head(rois)
         quality = expected_iou.clamp(0, 1)
         if rois.detail is not None:  # the mask head trains on true objects alone; the class maps also know what is none
             inside = (logits > 0).float()
             quality = quality * ((rois.detail.sigmoid() * inside).sum((1, 2, 3)) / inside.sum((1, 2, 3)).clamp(min=1))
-        slots = self.config.slots
-        return Slots(
-            found.scores * quality.reshape(-1, slots),
-            found.classes.int(),
-            found.boxes,
-            mask_bytes(logits.reshape(-1, slots, *logits.shape[2:])),
-            found.overflow_score,
-        )
+        masks = mask_bytes(logits.reshape(*scores.shape, *logits.shape[2:]))
+        slots = Slots(scores * quality.reshape(scores.shape), classes.int(), boxes, masks, found.overflow_score)
+        return slots if threshold is None else filled(slots, self.config.slots)
 
     def losses(self, pixels: Tensor, labels: list[Labels]) -> dict[str, Tensor]:
         levels, class_maps = self._features(pixels)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from seamask_training.models.algaemask.config import AlgaeMaskConfig, Stage
 from seamask_training.models.backbone import Backbone, PixelNorm
-from seamask_training.models.layers import conv_bn
+from seamask_training.models.layers import add_coarser, conv_bn
 
 
 class DualAttention(nn.Module):
@@ -92,18 +92,19 @@ class OsaBackbone(nn.Module):
 
 
 class MobileOsaBackbone(nn.Module):
-    """The same, from a pretrained backbone with OSA stages after its last."""
+    """The same, from a pretrained backbone with OSA stages on the sum of its last two."""
 
     def __init__(self, name: str, config: AlgaeMaskConfig, pretrained: bool) -> None:
         super().__init__()
-        self.mobile = Backbone(name, config.frozen, pretrained)
+        self.mobile = Backbone(name, pretrained, wide_stem=True)
         inputs = config.stages[0].outputs
-        self.stages = nn.Sequential(conv_bn(self.mobile.channels[-1], inputs))
+        self.project = nn.ModuleList(conv_bn(each, inputs, activate=False) for each in self.mobile.channels[-2:])
+        self.stages = nn.Sequential(nn.ReLU())
         for stage in config.stages:
             self.stages.append(_stage(inputs, stage, config.scaled_attention))
             inputs = stage.outputs
-        self.channels = [*self.mobile.channels[:-1], inputs]
+        self.channels = [*self.mobile.channels[:-2], inputs]
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
-        *early, last = self.mobile(pixels)
-        return [*early, self.stages(last)]
+        *early, fine, coarse = self.mobile(pixels)
+        return [*early, self.stages(add_coarser(self.project[0](fine), self.project[1](coarse)))]

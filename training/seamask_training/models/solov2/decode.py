@@ -5,19 +5,21 @@ from torch import Tensor
 from torch.nn import functional
 
 from seamask_serving.graph import Slots
-from seamask_training.models.cells import best_candidates, take
+from seamask_training.models.cells import best_candidates
 from seamask_training.models.layers import centres, sampling_grid
-from seamask_training.models.segmenter import MASK_STRIDE, mask_bytes
+from seamask_training.models.segmenter import MASK_STRIDE, filled, mask_bytes, slots_in_use
 from seamask_training.models.solov2.config import Solov2Config
 from seamask_training.models.solov2.heads import Head, HeadMaps
 
 NMS_STRIDE = 2 * MASK_STRIDE  # overlaps and extents are measured on masks pooled to this stride
 
 
-def decode(head: Head, maps: HeadMaps, config: Solov2Config) -> Slots[Tensor]:
+def decode(head: Head, maps: HeadMaps, config: Solov2Config, threshold: Tensor | None) -> Slots[Tensor]:
     cell_scores = [level.float().sigmoid() for level in maps.class_logits]
     scores, cells, classes, overflow_score = best_candidates(cell_scores, config.slots, config.peak_window)
-    kernels = take(head.cell_kernels(maps), cells).float()
+    count = slots_in_use(scores, threshold)
+    scores, cells, classes = (each.narrow(1, 0, count) for each in (scores, cells, classes))
+    kernels = head.cell_kernels(maps, cells)
     logits = head.mask_logits(kernels, maps.mask_feature.float())  # [B, K, H / 4, W / 4]
     if not config.iou_scores:
         inside = (logits > 0).float()
@@ -25,13 +27,14 @@ def decode(head: Head, maps: HeadMaps, config: Solov2Config) -> Slots[Tensor]:
 
     coarse = (functional.max_pool2d(logits, NMS_STRIDE // MASK_STRIDE) > 0).float()
     regions = mask_regions(coarse)
-    return Slots(
+    slots = Slots(
         matrix_nms(coarse.flatten(2), scores, classes, config.nms_sigma),
         classes.int(),
         regions,
         mask_bytes(crop(logits, regions, config.slot_mask_size)),
         overflow_score,
     )
+    return slots if threshold is None else filled(slots, config.slots)
 
 
 def matrix_nms(masks: Tensor, scores: Tensor, classes: Tensor, sigma: float) -> Tensor:

@@ -9,16 +9,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from seamask_training.models.attention import ATTENTION
-from seamask_training.models.cells import cell_places, flatten_cells
+from seamask_training.models.cells import cell_places, flatten_cells, take
 from seamask_training.models.fpn import FeaturePyramid
 from seamask_training.models.layers import (
+    add_coarser,
     centres,
     class_predictor,
     conv_bn,
     conv_gn,
     predictor,
     separable,
-    upsample,
     with_coordinates,
 )
 from seamask_training.models.segmenter import MASK_STRIDE
@@ -43,13 +43,14 @@ class Head(nn.Module):
         height, width = (side * MASK_STRIDE for side in maps.mask_feature.shape[2:])
         return [(height / level.shape[2], width / level.shape[3]) for level in maps.class_logits]
 
-    def cell_kernels(self, maps: HeadMaps) -> Tensor:
-        """[B, cells, D]: for each cell, all that `mask_logits` needs."""
-        return flatten_cells(maps.kernels)
+    def cell_kernels(self, maps: HeadMaps, cells: Tensor) -> Tensor:
+        """[B, K, D]: for each of `cells` [B, K], all that `mask_logits` needs."""
+        return take(flatten_cells(maps.kernels), cells).float()
 
     def mask_logits(self, kernels: Tensor, mask_feature: Tensor) -> Tensor:
         """The dynamic 1 x 1 convolution: [B, K, D] on [B, C, h, w] gives [B, K, h, w]."""
-        return (kernels @ mask_feature.flatten(2)).unflatten(2, mask_feature.shape[2:])  # type: ignore[no-any-return]
+        pixels = mask_feature.permute(0, 2, 3, 1).flatten(1, 2)  # as it lies in memory
+        return (kernels @ pixels.transpose(1, 2)).unflatten(2, mask_feature.shape[2:])  # type: ignore[no-any-return]
 
 
 class GridHead(Head):
@@ -59,7 +60,7 @@ class GridHead(Head):
         super().__init__()
         width, depth = config.width, config.kernel_width
         lateral, output = partial(nn.Conv2d, kernel_size=1), partial(nn.Conv2d, kernel_size=3, padding=1)
-        self.pyramid = FeaturePyramid(channels, width, lateral, output, top=nn.MaxPool2d(1, stride=2))
+        self.pyramid = FeaturePyramid(channels, width, lateral, output)
         self.attention = ATTENTION[config.attention](width)
         self.classes = nn.Sequential(conv_gn(width, width), conv_gn(width, width), class_predictor(width, classes, 3))
         self.kernels = nn.Sequential(conv_gn(width + 2, width), conv_gn(width, width), predictor(width, depth, 3))
@@ -71,7 +72,8 @@ class GridHead(Head):
         self.mask_feature = conv_gn(depth, depth, 1)
 
     def forward(self, features: Sequence[Tensor]) -> HeadMaps:
-        levels = [self.attention(level) for level in self.pyramid(features)]
+        levels = self.pyramid(features)
+        levels = [self.attention(level) for level in (*levels, levels[-1][..., ::2, ::2])]
         sources = [*levels[:3], with_coordinates(levels[3])]
         first, *rest = (branch(level) for branch, level in zip(self.to_stride_4, sources, strict=True))
         cells = [
@@ -94,39 +96,42 @@ class PixelHead(Head):
 
     def __init__(self, channels: Sequence[int], classes: int, config: Solov2Config) -> None:
         super().__init__()
-        width, depth = config.width, config.kernel_width
-        lateral = partial(conv_bn, activate=False)
-        self.pyramid = FeaturePyramid(channels[1:], width, lateral, separable, top=separable(width, width, 5, stride=2))
+        width, narrow, depth = config.width, config.width // 2, config.kernel_width
+        self.deepen = conv_bn(channels[2], width, 3)  # behind a wide stem the finer features are only a few layers deep
+        self.pyramid = FeaturePyramid([width, *channels[3:]], width, partial(conv_bn, activate=False), separable)
         self.attention = ATTENTION[config.attention](width)
-        self.towers = nn.ModuleList(
-            nn.Sequential(*(separable(width, width, 3 if stride == 8 else 5) for _ in range(2)))
-            for stride in PIXEL_STRIDES
-        )
-        self.classes = nn.ModuleList(class_predictor(width, classes, 1) for _ in PIXEL_STRIDES)
-        self.kernels = nn.ModuleList(predictor(width, depth + POSITION_TERMS, 1) for _ in PIXEL_STRIDES)
-        self.context = separable(width, width, 5)
-        self.coarse = nn.Sequential(separable(width, width), conv_bn(width, depth, activate=False))
+        # Stride 8 has three quarters of all cells, so it is half as wide.
+        self.fine_lateral = conv_bn(channels[1], narrow, 3, activate=False)
+        self.fine_context = conv_bn(width, narrow, activate=False)
+        self.fine = nn.Sequential(nn.ReLU(), conv_bn(narrow, narrow, 3), ATTENTION[config.attention](narrow))
+        self.towers = nn.ModuleList([conv_bn(narrow, narrow, 3)])
+        self.towers.extend(nn.Sequential(*(separable(width, width, 5) for _ in range(2))) for _ in PIXEL_STRIDES[1:])
+        widths = narrow, width, width, width
+        self.classes = nn.ModuleList(class_predictor(each, classes, 1) for each in widths)
+        self.kernels = nn.ModuleList(predictor(each, depth + POSITION_TERMS, 1) for each in widths)
+        self.context = nn.Sequential(separable(width, width, 5), conv_bn(width, narrow))
+        self.coarse = nn.Sequential(conv_bn(narrow, narrow, 3), conv_bn(narrow, depth, activate=False))
         self.detail = conv_bn(channels[0], depth, activate=False)
         self.mask_feature = nn.Sequential(nn.ReLU(), conv_bn(depth, depth, 3, activate=False))
 
     def forward(self, features: Sequence[Tensor]) -> HeadMaps:
-        levels = [self.attention(level) for level in self.pyramid(features[1:])]
+        detail, fine, middle, *rest = features
+        levels = [self.attention(level) for level in self.pyramid([self.deepen(middle), *rest])]
+        levels.insert(0, self.fine(add_coarser(self.fine_lateral(fine), self.fine_context(levels[0]))))
         towers = [tower(level) for tower, level in zip(self.towers, levels, strict=True)]
-        context = self.context(levels[1] + upsample(levels[2]))
-        coarse = self.coarse(levels[0] + functional.interpolate(context, scale_factor=2.0))
+        coarse = self.coarse(add_coarser(levels[0], self.context(add_coarser(levels[1], levels[2]))))
         return HeadMaps(
             [predict(tower) for predict, tower in zip(self.classes, towers, strict=True)],
             [predict(tower) for predict, tower in zip(self.kernels, towers, strict=True)],
-            self.mask_feature(upsample(coarse) + self.detail(features[0])),
+            self.mask_feature(add_coarser(self.detail(detail), coarse)),
         )
 
     def cell_sizes(self, maps: HeadMaps) -> list[tuple[float, float]]:
         return [(stride, stride) for stride in PIXEL_STRIDES]
 
-    def cell_kernels(self, maps: HeadMaps) -> Tensor:
+    def cell_kernels(self, maps: HeadMaps, cells: Tensor) -> Tensor:
         """Each cell's kernel, then its x, y and stride."""
-        kernels = flatten_cells(maps.kernels).float()
-        return torch.cat([kernels, cell_places(maps.kernels, PIXEL_STRIDES).expand(kernels.shape[0], -1, -1)], dim=2)
+        return torch.cat([super().cell_kernels(maps, cells), cell_places(maps.kernels, PIXEL_STRIDES)[0][cells]], dim=2)
 
     def mask_logits(self, kernels: Tensor, mask_feature: Tensor) -> Tensor:
         depth, height, width = mask_feature.shape[1:]

@@ -19,7 +19,8 @@ def losses(head: Head, maps: HeadMaps, labels: list[Labels], config: Solov2Confi
     class_targets = torch.zeros_like(class_logits)
     grids = [(level.shape[2], level.shape[3]) for level in maps.class_logits]
     cell_sizes = head.cell_sizes(maps)
-    per_image = zip(head.cell_kernels(maps).float(), maps.mask_feature.float(), labels, class_targets, strict=True)
+    every_cell = torch.arange(class_logits.shape[1], device=class_logits.device).expand(len(labels), -1)
+    per_image = zip(head.cell_kernels(maps, every_cell), maps.mask_feature.float(), labels, class_targets, strict=True)
 
     dice, bce = [], []
     for kernels, mask_feature, image_labels, targets in per_image:

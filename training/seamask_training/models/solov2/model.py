@@ -18,13 +18,13 @@ class Solov2(Segmenter):
     def __init__(self, config: Solov2Config, classes: int, pretrained: bool = False) -> None:
         super().__init__()
         self.config = config
-        self.backbone = Backbone(config.backbone, config.frozen, pretrained)
+        self.backbone = Backbone(config.backbone, pretrained, config.frozen, wide_stem=config.head == "pixel")
         self.head: Head = (GridHead if config.head == "grid" else PixelHead)(self.backbone.channels, classes, config)
 
-    def forward(self, pixels: Tensor) -> Slots[Tensor]:
+    def forward(self, pixels: Tensor, threshold: Tensor | None = None) -> Slots[Tensor]:
         maps = self.head(self.backbone(pixels))
         with torch.autocast(pixels.device.type, enabled=False):
-            return decode(self.head, maps, self.config)
+            return decode(self.head, maps, self.config, threshold)
 
     def losses(self, pixels: Tensor, labels: list[Labels]) -> dict[str, Tensor]:
         maps = self.head(self.backbone(pixels))

@@ -1,0 +1,1 @@
+"""`seamask watch`: cameras in, and JSON lines, events and metrics out."""
