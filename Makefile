@@ -2,8 +2,9 @@ PYTHON ?= python3
 SEAMASK_DATA ?= ../shared/data
 export SEAMASK_DATA
 BIN := .venv/bin
+SHIPS_MINUTES := 40
 
-.PHONY: demo test test-engines test-gpu lint bench up deploy starter-ships starter-algae constraints
+.PHONY: demo test test-engines test-gpu lint bench bench-peers up deploy starter-ships starter-algae constraints
 
 demo: .venv/.serve
 	$(BIN)/seamask demo
@@ -40,20 +41,34 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# These two rewrite the figures in docs/benchmarks.md. Run nothing else beside them.
+bench bench-peers: export BENCH_PAGE := docs/benchmarks.md
 bench: .venv/.dev
-	$(BIN)/python benchmarks/accuracy.py
-	$(BIN)/python benchmarks/runtimes.py
+	for name in accuracy runtimes load watching features; do $(BIN)/python benchmarks/$$name.py || exit; done
+
+bench-peers: .venv/.dev runs/peers/yolo26n-seg/done runs/peers/yolo11n-seg/done
+	$(BIN)/python benchmarks/speed.py
+
+# A peer gets what the starter had: one thread, for as long. `make -j2` trains both at once.
+runs/peers/%/done: | .venv-peers/.done
+	OMP_NUM_THREADS=1 .venv-peers/bin/python benchmarks/peers/train.py $* "$(SEAMASK_DATA)" $(SHIPS_MINUTES) runs/peers
+	touch $@
+
+.venv-peers/.done: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --requirement $<
+	touch $@
 
 # Run either again after an interruption, and it resumes.
 starter-ships: .venv/.dev
 	$(BIN)/seamask train solov2-gala-lite "$(SEAMASK_DATA)/ships" --backgrounds "$(SEAMASK_DATA)/backgrounds" \
-		--minutes 40 --out runs/ships
+		--minutes $(SHIPS_MINUTES) --out runs/ships
 	$(BIN)/seamask export runs/ships --name ships --repository model_repository --replace
 
 starter-algae: .venv/.dev
-	$(BIN)/seamask train algaemask-lite "$(SEAMASK_DATA)/ships" --minutes 9 --out runs/algaemask-ships
+	$(BIN)/seamask train algaemask-lite "$(SEAMASK_DATA)/ships" --minutes 5 --out runs/algaemask-ships
 	test -d runs/algae-scenes || $(BIN)/seamask dataset synthesize --count 2000 --val-count 120 --out runs/algae-scenes
-	$(BIN)/seamask train algaemask-lite runs/algae-scenes --from runs/algaemask-ships --minutes 55 --out runs/algae
+	$(BIN)/seamask train algaemask-lite runs/algae-scenes --from runs/algaemask-ships --minutes 50 --out runs/algae
 	$(BIN)/seamask export runs/algae --name algae --repository model_repository --replace
 
 # Pins what .venv holds now.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from common import jpeg_at, print_table, served
+from common import jpeg_at, publish, served, table
 from pycocotools import mask as coco_mask
 
 from seamask import Client, contract, images
@@ -113,14 +113,14 @@ def main() -> None:
     data = data_folder()
     with tempfile.TemporaryDirectory() as scratch, served("openvino") as int8, served("onnxruntime") as exact:
         scenes = Path(scratch, "scenes")
-        synthesize(scenes, data / "ships", data / "backgrounds", {"train": 0, "val": 300}, UNSEEN_SEED)
+        synthesize(scenes, data / "ships", data / "backgrounds", {"train": 0, "val": 200}, UNSEEN_SEED)
         for name, measure in (("ships", measure_ships), ("algae", lambda client: measure_algae(client, scenes))):
             columns = measure(int8), measure(exact)
-            print_table((f"`{name}`", "INT8", "Float"), [(row, *(each[row] for each in columns)) for row in columns[0]])
+            rows = [(row, *(each[row] for each in columns)) for row in columns[0]]
+            publish(f"accuracy-{name}", table((f"`{name}`", "INT8", "Float"), rows))
         splits = {"ships": read_validation(data / "ships"), "algae": read_validation(scenes)}
-        print_table(
-            ("Model", "Mask AP in FP16", "Largest FP16 value"), [measure_fp16(*each) for each in splits.items()]
-        )
+        rows = [measure_fp16(*each) for each in splits.items()]
+        publish("fp16", table(("Model", "Mask AP in FP16", "Largest FP16 value"), rows))
 
 
 if __name__ == "__main__":

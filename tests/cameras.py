@@ -21,7 +21,7 @@ def write_video(path, seconds, size=(640, 360), fps=20, empty_s=0, rotation=0):
     scene = draw_seascape()
     with av.open(str(path), "w") as file:
         stream = file.add_stream("libx264", fps, {"preset": "veryfast", "g": str(fps), "crf": "20"})
-        stream.width, stream.height = size[::-1] if rotation % 180 else size
+        stream.codec_context.width, stream.codec_context.height = size[::-1] if rotation % 180 else size
         stream.set_display_rotation(rotation)
         for index in range(seconds * fps):
             picture = scene.resize(size, Image.Resampling.BILINEAR, (index % 60 / 2, 0, 1890 + index % 60 / 2, 1080))
@@ -46,7 +46,7 @@ def mediamtx(binary, folder, password):
         {"user": "guard", "pass": password, "permissions": [{"action": "read"}]},
     ]
     config = {"rtspAddress": f"127.0.0.1:{port}", "rtspTransports": ["tcp"], "authInternalUsers": users}
-    config |= dict.fromkeys(("rtmp", "hls", "webrtc", "srt", "moq"), False) | {"paths": {"all_others": {}}}
+    config |= dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False) | {"paths": {"all_others": {}}}
     (folder / "mediamtx.yml").write_text(json.dumps(config))
     with subprocess.Popen([binary, "mediamtx.yml"], cwd=folder, stdout=subprocess.DEVNULL) as process:
         try:

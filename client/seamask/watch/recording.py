@@ -51,8 +51,9 @@ class Recording:
         fragments = {"movflags": "empty_moov+default_base_moof", "frag_duration": "2000000", "flush_packets": "1"}
         self._file = av.open(str(path), "w", options=fragments)
         stream = self._file.add_stream("libx264", options={"preset": "ultrafast", "tune": "zerolatency", "crf": "26"})
-        stream.width, stream.height = (side + side % 2 for side in size)
-        stream.pix_fmt, stream.codec_context.time_base, stream.codec_context.thread_count = "yuv420p", MILLISECOND, 1
+        encoder = stream.codec_context
+        encoder.width, encoder.height = (side + side % 2 for side in size)
+        encoder.pix_fmt, encoder.time_base, encoder.thread_count = "yuv420p", MILLISECOND, 1
 
     def _encode(self, frame: av.VideoFrame | None) -> None:
         assert self._file
