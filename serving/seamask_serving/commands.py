@@ -52,7 +52,7 @@ def serve(
         for loaded in models:
             console.print(f"Loaded {loaded.describe()}")
         console.print(f"Ready: {server.addresses.describe()}. Ctrl-C stops it.")
-        server.wait()
+        server.keep_running()
     console.print("Stopped.")
 
 

@@ -1,95 +1,92 @@
-"""Starting Triton, and stopping it so that nothing is left behind."""
+"""Starting Triton, keeping it running, and stopping it so that nothing is left behind."""
 
-import ctypes
-import os
 import re
 import signal
-import socket
 import subprocess
 import tempfile
-import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from seamask.terminal import err
-from seamask_serving import staging
+from seamask_serving import pulse, staging
 from seamask_serving.addresses import Addresses
 from seamask_serving.errors import LaunchError
-from seamask_serving.installations import find_triton
+from seamask_serving.health import CHECK_INTERVAL_S, Health
+from seamask_serving.installations import Triton, find_triton
+from seamask_serving.process import STOP_TIMEOUT_S, TritonProcess
 from seamask_serving.repository import Model
 
-STOP_TIMEOUT_S = 10
-PR_SET_PDEATHSIG = 1
+DRAIN_TIMEOUT_S = 10
+STABLE_S = 60  # a server that has lived this long starts the count of its faults again
+MAX_RESTARTS = 4
 
 
 class Server:
-    """A running Triton process."""
+    """Triton on a staged folder, at addresses that stay the same when it is started again."""
 
-    def __init__(self, command: Sequence[str], environment: dict[str, str], addresses: Addresses) -> None:
+    def __init__(self, triton: Triton, folder: Path, addresses: Addresses) -> None:
         self.addresses, self.url = addresses, str(addresses.local(addresses.grpc_port))
-        self._ready = False
-        self._log: deque[str] = deque(maxlen=30)
-        prctl = ctypes.CDLL(None).prctl
-        with ExitStack() as held:
-            descriptors = []
+        self._triton, self._folder = triton, folder
+        self._running: TritonProcess | None = None
+        self._health: Health | None = None
 
-            def in_memory(content: bytes) -> str:
-                """So that no copy of a key is ever on disk."""
-                file = held.enter_context(os.fdopen(os.memfd_create("tls"), "wb", buffering=0))
-                file.write(content)
-                descriptors.append(file.fileno())
-                return f"/proc/self/fd/{file.fileno()}"
+    @property
+    def process(self) -> subprocess.Popen[str]:
+        assert self._running
+        return self._running.process
 
-            self.process = subprocess.Popen(
-                [*command, *addresses.arguments(in_memory)],
-                env=environment,
-                pass_fds=descriptors,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                errors="replace",
-                start_new_session=True,  # Ctrl-C reaches only the launcher, which stops things in order
-                preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGTERM),  # in case the launcher is killed
-            )
-        self._reader = threading.Thread(target=self._read_log, daemon=True)
-        self._reader.start()
+    def start(self) -> None:
+        pulses = Path(tempfile.mkdtemp(dir=self._folder))
+        command = [str(self._triton.binary), *_arguments(self._folder)]
+        self._running = TritonProcess(
+            command, self._triton.environment() | {pulse.VARIABLE: str(pulses)}, self.addresses
+        )
+        self._running.wait_until_ready()
+        self._health = Health(pulses, self.addresses.local(self.addresses.metrics_port))
 
-    def wait_until_ready(self) -> None:
-        """Triton opens its metrics port last, once every model is warm. Unlike gRPC's, it needs no certificate."""
-        while self.process.poll() is None:
-            with suppress(OSError), socket.create_connection(self.addresses.local(self.addresses.metrics_port), 1):
-                self._ready = True
-                return
-            time.sleep(0.05)
-        self._reader.join(2)
-        raise LaunchError(f"Triton could not start. Its log ends:\n{''.join(self._log)}")
+    def keep_running(self) -> None:
+        """Block for as long as it serves. Triton cannot restart a step, so at any fault all of it is started again."""
+        restarts = 0
+        while True:
+            started = time.monotonic()
+            fault = self._wait_for_fault()
+            restarts = 0 if time.monotonic() - started > STABLE_S else restarts
+            while not self._restart(fault, restarts := restarts + 1):
+                fault = "Triton could not start"
 
-    def wait(self) -> None:
-        """Block for as long as it serves."""
-        raise LaunchError(f"Triton stopped by itself, with status {self.process.wait()}")
+    def stop(self, gently: bool = True) -> None:
+        if gently and self._health:
+            self._health.drain(DRAIN_TIMEOUT_S)
+        if self._running:
+            self._running.stop(gently=gently and self._health is not None)
+        self._running = self._health = None
+        for region in Path("/dev/shm").glob(f"{self._folder.name}_*"):
+            region.unlink(missing_ok=True)
 
-    def stop(self) -> None:
-        if self._ready:
-            self.process.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                self.process.wait(STOP_TIMEOUT_S)
-        with suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
-        self._reader.join(STOP_TIMEOUT_S)  # the log closes when the last step has gone
+    def _wait_for_fault(self) -> str:
+        assert self._health
+        while (status := self.process.poll()) is None:
+            if fault := self._health.fault():
+                return fault
+            time.sleep(CHECK_INTERVAL_S)
+        return f"Triton stopped by itself, with status {status}"
 
-    def _read_log(self) -> None:
-        """Start-up chatter is kept in case it fails. Whatever Triton says later is shown."""
-        assert self.process.stdout
-        with self.process.stdout as lines:
-            for line in lines:
-                self._log.append(line)
-                if self._ready and not line.startswith("Signal ("):
-                    err.print(line, end="")
+    def _restart(self, fault: str, attempt: int) -> bool:
+        self.stop(gently=False)
+        if attempt > MAX_RESTARTS:
+            raise LaunchError(f"the server failed {attempt} times in a row, and stays down. The last time, {fault}")
+        err.print(f"Restarting, because {fault}", style="red")
+        time.sleep(2 ** (attempt - 1) - 1)
+        try:
+            self.start()
+        except LaunchError as error:
+            err.print(str(error), style="red")
+            return False
+        err.print("Serving again.")
+        return True
 
 
 @contextmanager
@@ -104,15 +101,13 @@ def serving(models: Sequence[Model], addresses: Addresses | None = None, batchin
         staging.add_python_backends(folder / "backends")
         for model in models:
             staging.stage_model(model, folder / "models", batching)
-        server = Server([str(triton.binary), *_arguments(folder)], triton.environment(), addresses)
+        server = Server(triton, folder, addresses)
         try:
-            server.wait_until_ready()
+            server.start()
             yield server
         finally:
             ignore_signals()
             server.stop()
-            for region in Path("/dev/shm").glob(f"{folder.name}_*"):
-                region.unlink(missing_ok=True)
 
 
 def _arguments(folder: Path) -> list[str]:

@@ -33,7 +33,7 @@ resources:
 sharedMemory: 2Gi
 
 startupMinutes: 30 # must outlast the build of every model's plan
-preStopSeconds: 15 # for clients to leave; Triton fails the requests that are between two steps when it stops
+preStopSeconds: 15 # for clients to leave before the server stops
 maxConnectionAgeSeconds: 60 # clients find new pods when they reconnect
 maxUnavailable: 1 # in a node drain
 rollingUpdate: {maxSurge: 1, maxUnavailable: 0} # needs a spare GPU; with none, set these to 0 and 1

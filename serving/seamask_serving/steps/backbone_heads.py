@@ -7,6 +7,7 @@ import numpy as np
 from triton_python_backend_utils import get_input_tensor_by_name
 
 from seamask_serving.graph import THREADS
+from seamask_serving.pulse import Pulse
 from seamask_serving.runtimes import RUNTIMES
 from seamask_serving.steps.base import read_config, respond
 
@@ -18,10 +19,12 @@ class TritonPythonModel:
         path = Path(args["model_repository"], args["model_version"], config["default_model_filename"])
         self.inputs = [tensor["name"] for tensor in config["input"]]
         self.network = runtime.load(path, int(parameters.get(THREADS, 1)))
+        self.pulse = Pulse(args["model_name"])
 
     def execute(self, requests: list[Any]) -> list[Any]:
         columns = [[get_input_tensor_by_name(each, name).as_numpy() for each in requests] for name in self.inputs]
-        slots = self.network(*(each[0] if len(each) == 1 else np.concatenate(each) for each in columns))._asdict()
+        with self.pulse.working():
+            slots = self.network(*(each[0] if len(each) == 1 else np.concatenate(each) for each in columns))._asdict()
         parts = columns[0]
         ends = np.cumsum([len(part) for part in parts])
         return [

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from seamask import contract
 from seamask.errors import BadImageError, BadRequestError
+from seamask_serving.pulse import Pulse
 
 Tensors = dict[str, NDArray[Any]]
 
@@ -31,6 +32,7 @@ class RequestStep(ABC):
     def initialize(self, args: dict[str, str]) -> None:
         cv2.setNumThreads(1)  # instances give the parallelism
         self.info = contract.from_parameters(read_config(args)[1])
+        self.pulse = Pulse(args["model_name"])
 
     @abstractmethod
     def answer(self, inputs: Tensors) -> Tensors:
@@ -41,7 +43,8 @@ class RequestStep(ABC):
 
     def _respond(self, request: Any) -> Any:
         try:
-            outputs = self.answer({tensor.name(): tensor.as_numpy()[0] for tensor in request.inputs()})
+            with self.pulse.working():
+                outputs = self.answer({tensor.name(): tensor.as_numpy()[0] for tensor in request.inputs()})
             return respond({name: array[None] for name, array in outputs.items()})
         except BadRequestError as error:
             prefix = contract.BAD_IMAGE if isinstance(error, BadImageError) else ""

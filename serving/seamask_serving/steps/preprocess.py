@@ -1,6 +1,9 @@
 """Checks a request, and turns its image into the network's pixels."""
 
+from typing import Any
+
 import numpy as np
+import triton_python_backend_utils as triton
 
 from seamask import contract
 from seamask_serving import frames, graph
@@ -8,6 +11,12 @@ from seamask_serving.steps.base import RequestStep, Tensors
 
 
 class TritonPythonModel(RequestStep):
+    def execute(self, requests: list[Any]) -> list[Any]:
+        if self.pulse.closed:
+            refusal = triton.TritonError("the server is stopping", triton.TritonError.UNAVAILABLE)
+            return [triton.InferenceResponse(error=refusal) for _ in requests]
+        return super().execute(requests)
+
     def answer(self, inputs: Tensors) -> Tensors:
         threshold = float(inputs.get(contract.SCORE_THRESHOLD.name, [self.info["score_threshold"]])[0])
         contract.check_threshold(threshold)

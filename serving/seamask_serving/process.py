@@ -1,0 +1,81 @@
+"""One run of `tritonserver`."""
+
+import ctypes
+import os
+import signal
+import socket
+import subprocess
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+
+from seamask.terminal import err
+from seamask_serving.addresses import Addresses
+from seamask_serving.errors import LaunchError
+
+STOP_TIMEOUT_S = 10
+PR_SET_PDEATHSIG = 1
+
+
+class TritonProcess:
+    """It has a process group of its own, with its steps."""
+
+    def __init__(self, command: Sequence[str], environment: dict[str, str], addresses: Addresses) -> None:
+        self.addresses = addresses
+        self._ready = False
+        self._log: deque[str] = deque(maxlen=30)
+        prctl = ctypes.CDLL(None).prctl
+        with ExitStack() as held:
+            descriptors = []
+
+            def in_memory(content: bytes) -> str:
+                """So that no copy of a key is ever on disk."""
+                file = held.enter_context(os.fdopen(os.memfd_create("tls"), "wb", buffering=0))
+                file.write(content)
+                descriptors.append(file.fileno())
+                return f"/proc/self/fd/{file.fileno()}"
+
+            self.process = subprocess.Popen(
+                [*command, *addresses.arguments(in_memory)],
+                env=environment,
+                pass_fds=descriptors,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                errors="replace",
+                start_new_session=True,  # Ctrl-C reaches only the launcher, which stops things in order
+                preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGTERM),  # in case the launcher is killed
+            )
+        self._reader = threading.Thread(target=self._read_log, daemon=True)
+        self._reader.start()
+
+    def wait_until_ready(self) -> None:
+        """Triton opens its metrics port last, once every model is warm. Unlike gRPC's, it needs no certificate."""
+        while self.process.poll() is None:
+            with suppress(OSError), socket.create_connection(self.addresses.local(self.addresses.metrics_port), 1):
+                self._ready = True
+                return
+            time.sleep(0.05)
+        self._reader.join(2)
+        raise LaunchError(f"Triton could not start. Its log ends:\n{''.join(self._log)}")
+
+    def stop(self, gently: bool) -> None:
+        if gently:
+            self.process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(STOP_TIMEOUT_S)
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        self._reader.join(STOP_TIMEOUT_S)  # the log closes when the last step has gone
+
+    def _read_log(self) -> None:
+        """Start-up chatter is kept in case it fails. Whatever Triton says later is shown."""
+        assert self.process.stdout
+        with self.process.stdout as lines:
+            for line in lines:
+                self._log.append(line)
+                if self._ready and not line.startswith("Signal ("):
+                    err.print(line, end="")
