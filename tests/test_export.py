@@ -37,10 +37,11 @@ def test_an_export_is_served_and_says_when_its_slots_run_out(starter_weights, ph
         shutil.copy(photo, photos)
     repository = tmp_path / "my models"
     command = ["export", starter_weights, "--name", "one", "--repository", repository, "--photos", photos]
-    printed = seamask(*command, "--slots", 1)
+    printed = seamask(*command, "--slots", 1, "--threshold", 0.3)
     assert all(f"Checked the {kind} graph against torch" in printed for kind in ("float", "INT8", "FP16"))
     with serving(select(repository)) as server, Client(server.url) as client:
         found = client.segment(seascape(), "one")
+        assert client.info("one")["score_threshold"] == 0.3
     assert (len(found), found.truncated) == (1, True)
     with pytest.raises(RepositoryError, match="--replace"):
         export(starter_weights, "one", repository, RUNTIMES, photos=photos)

@@ -7,7 +7,9 @@ from common import answers, served
 
 from seamask import contract, images
 from seamask_serving import parity
-from seamask_serving.repository import STARTERS, read_config, select
+from seamask_serving.plans.check import sample_frames
+from seamask_serving.repository import INT8_GRAPH, STARTERS, read_config, select
+from seamask_serving.runtimes import OPENVINO
 from seamask_training.data.dataset import read_validation
 from seamask_training.evaluate import evaluate_served
 
@@ -76,3 +78,16 @@ def test_a_starter_is_three_small_files(name):
     files = list((STARTERS / f"{name}_backbone_heads" / "1").iterdir())
     assert len(files) == 3
     assert sum(file.stat().st_size for file in files) <= 14e6
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_int8_graph_draws_only_what_reaches_the_threshold_and_answers_the_same(name):
+    network = OPENVINO.load(STARTERS / f"{name}_backbone_heads" / "1" / INT8_GRAPH, 1)
+    pixels = sample_frames((544, 960))[2].pixels[None]
+    every, some, none = (network(pixels, np.float32([[threshold]])) for threshold in (0, 0.2, 1))
+    drawn = [int(each.slot_masks[0].any((1, 2)).sum()) for each in (none, some, every)]
+    assert drawn[0] <= 1 < drawn[1] < drawn[2]
+    kept = every.slot_scores >= 0.2
+    assert (kept == (some.slot_scores >= 0.2)).all()
+    np.testing.assert_allclose(some.slot_scores[kept], every.slot_scores[kept], atol=1e-4)
+    assert np.abs(some.slot_masks[kept].astype(int) - every.slot_masks[kept]).max() <= 1

@@ -11,6 +11,7 @@ import offline  # noqa: F401
 import torch
 from ultralytics import YOLO
 from ultralytics.data.converter import merge_multi_segment
+from ultralytics.engine import trainer
 
 SERVED_SIZE = (544, 960)
 TRAINING_SIDE = 416  # with Ultralytics' scale jitter this reaches the size that a square photo is served at
@@ -40,12 +41,15 @@ def main(name: str, data: Path, minutes: float, out: Path) -> None:
     dataset, weights = write_dataset(data, out / name / "data"), out / name / "weights" / "last.pt"
     if not (out / name / "trained").exists():
         model = YOLO(f"{name}.yaml")
-        model.add_callback("on_train_start", lambda trainer: trainer.model.to(memory_format=torch.channels_last))
+        model.add_callback("on_train_start", lambda run: run.model.to(memory_format=torch.channels_last))
+        model.add_callback("on_train_start", lambda _: torch.set_num_threads(1))
+        if torch.cpu.get_capabilities().get("avx512_bf16"):  # as the starter does; Ultralytics offers it only on a GPU
+            trainer.autocast = lambda *_, **__: torch.autocast("cpu", torch.bfloat16)
         # A run of a few epochs needs a short warm-up, and a step for every batch.
         model.train(
             data=dataset, time=minutes / 60, imgsz=TRAINING_SIDE, batch=8, nbs=8, optimizer="AdamW", lr0=2e-3,
             warmup_epochs=0.3, warmup_bias_lr=0.0, close_mosaic=0, mosaic=0.5, val=False, plots=False, device="cpu",
-            amp="bf16" if torch.cpu.get_capabilities().get("avx512_bf16") else False,
+            amp=False,
             project=out, name=name, exist_ok=True,
         )  # fmt: skip
         (out / name / "trained").write_text(f"{minutes:g}")

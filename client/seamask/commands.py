@@ -66,7 +66,7 @@ def watch(
         from seamask.watch.run import Options, watch
         from seamask.watch.site import read_cameras
 
-    given = {"models": model, "fps": fps, "threshold": threshold, "hold_s": hold, "webhook": webhook}
+    given: dict[str, object] = {"models": model, "fps": fps, "threshold": threshold, "hold_s": hold, "webhook": webhook}
     given |= {"algae_levels": algae_level, "ship_levels": ship_level}
     cameras = read_cameras(sources, {name: value for name, value in given.items() if value is not None})
     metrics = None if metrics_port is None else (metrics_host, metrics_port)

@@ -2,10 +2,13 @@
 
 import re
 import struct
+from typing import Any
 
 import grpc
 import numpy as np
-from tritonclient.grpc import InferResult, service_pb2
+from numpy.typing import NDArray
+from tritonclient.grpc import service_pb2
+from tritonclient.utils import deserialize_bytes_tensor, triton_to_np_dtype
 
 from seamask import contract, errors
 from seamask.instances import Instances
@@ -39,8 +42,8 @@ def build_request(
 
 
 def read_response(response: service_pb2.ModelInferResponse) -> Instances:
-    result = InferResult(response)
-    row = {tensor: result.as_numpy(tensor.name)[0].copy() for tensor in contract.OUTPUTS}
+    raw = dict(zip((output.name for output in response.outputs), response.raw_output_contents, strict=True))
+    row = {tensor: _read_tensor(tensor, raw[tensor.name]) for tensor in contract.OUTPUTS}
     height, width = row[contract.IMAGE_SIZE].tolist()
     return Instances(
         xyxy=row[contract.BOXES],
@@ -51,6 +54,14 @@ def read_response(response: service_pb2.ModelInferResponse) -> Instances:
         image_size=(height, width),
         truncated=bool(row[contract.TRUNCATED][0]),
     )
+
+
+def _read_tensor(tensor: contract.Tensor, raw: bytes) -> NDArray[Any]:
+    """tritonclient's `InferResult` does the same, in several times as long."""
+    if tensor.datatype == "BYTES":
+        strings: NDArray[Any] = deserialize_bytes_tensor(raw)
+        return strings
+    return np.frombuffer(raw, triton_to_np_dtype(tensor.datatype)).reshape(tensor.dims).copy()
 
 
 def was_dropped(failure: grpc.RpcError) -> bool:

@@ -23,6 +23,9 @@ def export(
         Path | None, typer.Option(help="Photos to calibrate and check on; by default the run's own samples.")
     ] = None,
     slots: Annotated[int | None, typer.Option(min=1, max=1000, help="The most objects in one answer.")] = None,
+    threshold: Annotated[
+        float | None, typer.Option(min=0.05, max=1, help="The default score threshold, in place of the run's.")
+    ] = None,
     int8: Annotated[bool, typer.Option(help="Quantise the graph that OpenVINO runs.")] = True,
     replace: Annotated[bool, typer.Option("--replace", help="Replace a model of the same name.")] = False,
 ) -> None:
@@ -33,4 +36,15 @@ def export(
 
     chosen = [runtimes.named(each) for each in runtime] if runtime else runtimes.RUNTIMES
     plan = runtimes.TENSORRT.name in (runtime or ())
-    export(run, name, repository, chosen, photos=photos, slots=slots, quantize=int8, plan=plan, replace=replace)
+    export(
+        run,
+        name,
+        repository,
+        chosen,
+        photos=photos,
+        slots=slots,
+        threshold=threshold,
+        quantize=int8,
+        plan=plan,
+        replace=replace,
+    )

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import onnx
 
-from seamask.contract import ModelInfo
+from seamask.contract import ModelInfo, check_threshold
 from seamask.images import Size
 from seamask.terminal import out
 from seamask_export import graph, int8
@@ -43,6 +43,7 @@ def export(
     *,
     photos: Path | None = None,
     slots: int | None = None,
+    threshold: float | None = None,
     quantize: bool = True,
     plan: bool = False,
     replace: bool = False,
@@ -58,6 +59,9 @@ def export(
         check_free(repository, name)
     source = runs.weights_path(run)
     model, card = weights.load(source, slots)
+    if threshold is not None:
+        check_threshold(threshold)
+        card = card.model_copy(update={"score_threshold": threshold})
     frames = _sample_frames(photos or source.parent / runs.SAMPLES_FOLDER, card.input_size)
     checked = [*_spread(frames, PARITY_PHOTOS), *blank_frames(card.input_size)]
     expected = parity.answers(partial(predictor.run, model), checked)

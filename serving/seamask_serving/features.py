@@ -2,8 +2,8 @@
 
 import onnx
 
-# How many of their inputs are features. The others are coordinates, classes and logits.
-FEATURE_INPUTS = {"GridSample": 1, "Equal": 0, "Sigmoid": 0}
+# How many of their inputs are features. The others are coordinates, classes, logits and shapes.
+FEATURE_INPUTS = {"GridSample": 1, "Reshape": 1, "Slice": 1, "Expand": 1, "Equal": 0, "Sigmoid": 0, "Shape": 0}
 
 
 def feature_nodes(graph: onnx.GraphProto) -> set[str]:

@@ -31,7 +31,7 @@ class Health:
         for pid, beat in read_beats(self.pulses).items():
             if not _is_running(pid):
                 return f"the step {beat.step} (process {pid}) died"
-            signs[f"the step {beat.step} (process {pid})"] = beat.count
+            signs[f"the step {beat.step} (process {pid})"] = beat.counter
         if counts := self._counts():  # a native backend has no pulse, but its queue must move
             finished, waiting = counts
             signs |= {f"the step {name}": finished[name] for name in waiting if waiting[name]}

@@ -41,6 +41,9 @@ class Triton:
             "PATH": _search_first("PATH", Path(sys.executable).parent),
             "OMP_NUM_THREADS": "1",
             "OPENBLAS_NUM_THREADS": "1",
+            # Reuse the memory of frames. By default glibc gives it back each time, and the next faults it in again.
+            "MALLOC_MMAP_THRESHOLD_": str(16 * 2**20),
+            "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
             "PYTHONDONTWRITEBYTECODE": "1",  # or it would write into the repository
         }
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
@@ -47,27 +46,46 @@ def read_slots(slots: Slots[NDArray[Any]], frame: Frame, classes: Sequence[str],
 
 
 def paste(small: NDArray[np.uint8], region: NDArray[np.floating[Any]], size: Size) -> rle.Rle | None:
-    """Stretch a small mask over `region` of an image of `size`. None if it covers no pixel."""
+    """Stretch a small mask over `region` of an image of `size`, bilinearly. None if it covers no pixel.
+
+    No pixel is drawn. RLE runs down the columns, and down a column the mask is linear between the small one's rows, so
+    each edge is found where that line crosses zero.
+    """
     x0, y0, x1, y1 = region.tolist()
     left, top = max(0, math.floor(x0)), max(0, math.floor(y0))
-    width, height = min(size[1], math.ceil(x1)) - left, min(size[0], math.ceil(y1)) - top
-    if min(width, height, x1 - x0, y1 - y0) <= 0:
+    right, bottom = min(size[1], math.ceil(x1)), min(size[0], math.ceil(y1))
+    if min(right - left, bottom - top, x1 - x0, y1 - y0) <= 0:
         return None
-    step_x, step_y = small.shape[1] / (x1 - x0), small.shape[0] / (y1 - y0)
-    # The result is transposed, because RLE runs down the columns.
-    to_small = np.array([[0, step_x, (left + 0.5 - x0) * step_x - 0.5], [step_y, 0, (top + 0.5 - y0) * step_y - 0.5]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    columns = cv2.warpAffine(small, to_small, (height, width), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    return encode_box(columns >= MASK_ZERO, left, top, size)
+    rows, columns = small.shape
+    across = ((np.arange(left, right, dtype=np.float32) + (0.5 - x0)) * (columns / (x1 - x0)) - 0.5).clip(
+        0, columns - 1
+    )
+    nearest = across.astype(np.intp)
+    knots = np.full((columns + 1, rows + 2), -1, np.float32)  # transposed, with a row outside the mask at each end
+    knots[:-1, 1:-1] = small.T - np.float32(MASK_ZERO - 0.5)
+    logits = np.diff(knots, axis=0).take(nearest, axis=0)
+    logits *= (across % 1)[:, None]
+    logits += knots.take(nearest, axis=0)
+
+    flat = logits.ravel()
+    inside = flat > 0
+    flips = np.flatnonzero(inside[1:] != inside[:-1])
+    column, knot = np.divmod(flips, rows + 2)
+    before = flat[flips]
+    down = np.ceil((knot + before / (before - flat[flips + 1]) - 0.5) * ((y1 - y0) / rows) + (y0 - 0.5)).clip(
+        top, bottom
+    )
+    down[knot == 0], down[knot == rows] = top, bottom
+    return encode_edges((left + column) * size[0] + down.astype(np.intp), size)
 
 
-def encode_box(columns: NDArray[np.bool_], left: int, top: int, size: Size) -> rle.Rle | None:
-    """The RLE of an image that is empty but for a box at (left, top), given as [box width, box height]."""
-    flips = np.flatnonzero(np.diff(columns, axis=1, prepend=False, append=False))
-    if not flips.size:
+def encode_edges(edges: NDArray[np.intp], size: Size) -> rle.Rle | None:
+    """The RLE of a mask that flips before each of these pixels, which are counted down the columns and ascend."""
+    area = size[0] * size[1]
+    if (edges[1:] == edges[:-1]).any():  # a run has no pixel, or carries on into the next column
+        edges, repeats = np.unique(edges, return_counts=True)
+        edges = edges[repeats % 2 == 1]
+    if not edges.size:
         return None
-    column, row = np.divmod(flips, columns.shape[1] + 1)
-    edges, repeats = np.unique((left + column) * size[0] + top + row, return_counts=True)
-    edges = edges[(repeats == 1) & (edges < size[0] * size[1])]  # a run may carry on into the next column
-    runs = np.diff(edges, prepend=0, append=size[0] * size[1])
-    return rle.from_pycocotools(coco_mask.frPyObjects({"size": size, "counts": runs.tolist()}, *size))
+    ends = np.concatenate(([0], edges[edges < area], [area]))
+    return rle.from_pycocotools(coco_mask.frPyObjects({"size": size, "counts": (ends[1:] - ends[:-1]).tolist()}, *size))

@@ -18,7 +18,7 @@ CLOSED = ".closed"  # once this file exists, preprocess takes no more requests
 
 class Beat(NamedTuple):
     step: str
-    count: int
+    counter: int
     busy: bool
 
 

@@ -30,7 +30,7 @@ class Recording:
         try:
             if picture.size != self._size or not 0 <= clock_s - self._start_s < FILE_S:
                 self._begin(picture.size, clock_s)
-            frame = av.VideoFrame.from_image(picture)  # type: ignore[no-untyped-call]
+            frame = av.VideoFrame.from_image(picture)
             self._last_ms = max(self._last_ms + 1, round((clock_s - self._start_s) * 1000))
             frame.pts, frame.time_base = self._last_ms, MILLISECOND
             self._encode(frame)

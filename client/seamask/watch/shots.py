@@ -36,9 +36,9 @@ class Shrinker:
         size = (frame.width, frame.height) if on_its_side else (frame.height, frame.width)
         buffer = io.BytesIO()
         self._upright(frame, min(size, fitted(size, self.within))).save(buffer, "JPEG", quality=JPEG_QUALITY)
-        timed = in_file and frame.time is not None
-        clock_s = frame.time if timed else arrived
-        place: dict[str, str | float] = {"position_s": round(clock_s, 3)} if timed else {}
+        position_s = frame.time if in_file else None
+        clock_s = arrived if position_s is None else position_s
+        place: dict[str, str | float] = {} if position_s is None else {"position_s": round(position_s, 3)}
         return Shot(buffer.getvalue(), size, lambda: self._upright(frame, size), clock_s, place, arrived)
 
     def _upright(self, frame: VideoFrame, size: Size) -> Image.Image:

@@ -7,6 +7,7 @@ import math
 import threading
 import time
 from contextlib import suppress
+from typing import TypeAlias
 
 import av
 from av.container import InputContainer
@@ -18,6 +19,8 @@ SILENCE_S = 5.0  # with no packet
 BLINDNESS_S = 60.0  # with packets, but no picture
 FRESH_PACKETS = 2  # before these, frames that no other depends on are not decoded
 MAX_BACKLOG = 2000  # packets
+
+Packet: TypeAlias = "av.Packet[av.VideoStream]"
 
 
 class SourceError(SeamaskError):
@@ -53,7 +56,7 @@ class Stream:
         self._paced = self.is_file or formats == "hls"
         self._decoder, self._period_s = container.streams.video[0].codec_context, period_s
         self._changed, self._closed = threading.Condition(), threading.Event()
-        self._backlog: list[av.Packet] = []
+        self._backlog: list[Packet] = []
         self._has_gap = self._ended = False
         self._failure: str | None = None
         self._arrived, self._keyframe_interval_s = time.monotonic(), math.inf
@@ -94,7 +97,7 @@ class Stream:
                 raise SourceError(f"it sent nothing that can be decoded for {BLINDNESS_S:g} s")
         return None
 
-    def _decode(self, packets: list[av.Packet], drain: bool) -> av.VideoFrame | None:
+    def _decode(self, packets: list[Packet], drain: bool) -> av.VideoFrame | None:
         newest = None
         for left, packet in zip(range(len(packets), -1, -1), [*packets, None] if drain else packets, strict=False):
             self._decoder.skip_frame = "NONREF" if left > FRESH_PACKETS else "DEFAULT"
@@ -129,7 +132,7 @@ class Stream:
                 self._ended, self._failure = True, failure
                 self._changed.notify()
 
-    def _keep(self, packet: av.Packet) -> None:
+    def _keep(self, packet: Packet) -> None:
         with self._changed:
             if self._backlog and (packet.is_keyframe or len(self._backlog) >= MAX_BACKLOG):
                 self._backlog, self._has_gap = [], True

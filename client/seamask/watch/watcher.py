@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import takewhile
@@ -48,7 +48,7 @@ class Watcher:
     def __init__(self, camera: Camera, shared: Shared) -> None:
         self.camera, self.shared, self.status = camera, shared, Status(camera.name)
         self.failed = False  # a file or a photo could not be read
-        levels = {"algae_coverage": camera.algae_levels, "ships": camera.ship_levels}
+        levels: dict[str, Sequence[float]] = {"algae_coverage": camera.algae_levels, "ships": camera.ship_levels}
         self._alarms = [Alarm(name, level, camera.hold_s) for name, each in levels.items() for level in sorted({*each})]
         self._recording = Recording(shared.frames.folder, camera.name)
         self._last: tuple[Shot, dict[str, Instances]] | None = None

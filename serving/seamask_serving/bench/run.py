@@ -15,7 +15,7 @@ from seamask_serving.bench.analyzer import Analyzer, BenchError, Load
 from seamask_serving.bench.frames import default_frames, read_frames
 from seamask_serving.bench.options import DEFAULT_P99_MS, Options, Scenario
 from seamask_serving.bench.report import HEADER, LEGEND, Capacity, Report
-from seamask_serving.bench.scenarios import Tester, loads
+from seamask_serving.bench.scenarios import Result, Tester, loads
 from seamask_serving.launcher import serving
 from seamask_serving.machine import describe_machine
 from seamask_serving.repository import STARTERS, select
@@ -50,7 +50,8 @@ def measure(options: Options, remote: Remote) -> Report:
     both_ways = Scenario.NO_BATCHING in scenarios
     if both_ways and remote.url:
         err.print("Batching cannot be switched off on a server that is already running, so only its own is measured.")
-    results, capacities = [], []
+    results: list[Result] = []
+    capacities = []
     with tempfile.TemporaryDirectory() as scratch:
         analyzer = Analyzer(frames, Path(scratch), options.seconds)
         for batching in (True, False) if both_ways and not remote.url else (True,):

@@ -50,5 +50,6 @@ def steps_between(before: Counters, after: Counters) -> dict[str, Step]:
     for name in after:
         done = after[name] - before[name]
         queue_ms, compute_ms = (done[total] / 1e6 / max(1, done["frames"]) for total in ("queue_ns", "compute_ns"))
-        steps[name] = Step(queue_ms, compute_ms, dict(sorted(row for row in done.items() if isinstance(row[0], int))))  # type: ignore[arg-type]
+        batches = sorted((size, count) for size, count in done.items() if isinstance(size, int))
+        steps[name] = Step(queue_ms, compute_ms, dict(batches))
     return steps

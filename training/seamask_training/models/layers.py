@@ -49,10 +49,6 @@ def class_predictor(inputs: int, classes: int, kernel_size: int) -> nn.Conv2d:
     return predictor(inputs, classes, kernel_size, bias=-math.log(99))  # every score starts at 0.01
 
 
-def upsample(x: Tensor) -> Tensor:
-    return functional.interpolate(x, scale_factor=2.0, mode="bilinear")
-
-
 def add_coarser(x: Tensor, coarser: Tensor) -> Tensor:
     """`coarser` has half the rows and columns, rounded up."""
     return x + functional.interpolate(coarser, scale_factor=2.0)[..., : x.shape[2], : x.shape[3]]
@@ -62,7 +58,7 @@ def sampling_grid(across: Tensor, down: Tensor) -> Tensor:
     """GridSample's [..., rows, columns, 2] from x [..., 1, columns] and y [..., rows, 1], in one sum."""
     axes = torch.eye(2, device=across.device)
     columns = across.shape[-1]  # x and y take turns along one axis, because a last axis of 2 is slow on a CPU
-    return ((across[..., None] * axes[0]).flatten(-2) + down * axes[1].repeat(columns)).unflatten(-1, (columns, 2))
+    return torch.unflatten((across[..., None] * axes[0]).flatten(-2) + down * axes[1].repeat(columns), -1, (columns, 2))
 
 
 def constant(values: Sequence[float], like: Tensor) -> Tensor:

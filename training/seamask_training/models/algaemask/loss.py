@@ -55,11 +55,11 @@ def box_losses(
 def mask_losses(
     logits: Tensor, expected_iou: Tensor, proposals: list[Proposals], labels: list[Labels], with_dice: bool
 ) -> dict[str, Tensor]:
-    """`logits` [R, 1, side, side] and `expected_iou` [R] follow the order of `proposals`."""
+    """`logits` [R, side, side] and `expected_iou` [R] follow the order of `proposals`."""
     side, count = logits.shape[2], max(1, len(logits))
     masks = torch.cat([each.masks[proposed.objects] for proposed, each in zip(proposals, labels, strict=True)])
     boxes = torch.cat([proposed.boxes for proposed in proposals])
-    truth, logits = logits[:, 0].detach(), logits[:, 0]
+    truth = logits.detach()
     if len(boxes):
         truth = roi_align([masks[:, None]], [MASK_STRIDE], boxes[:, None], boxes[:, :1].long() * 0, side)[:, 0]
 

@@ -11,7 +11,7 @@ from torch.nn import functional
 from seamask_training.models.algaemask.config import AlgaeMaskConfig
 from seamask_training.models.algaemask.fcos import box_areas
 from seamask_training.models.algaemask.sampling import roi_align
-from seamask_training.models.layers import add_coarser, conv_bn, predictor, separable, upsample
+from seamask_training.models.layers import add_coarser, conv_bn, predictor, separable
 from seamask_training.models.segmenter import MASK_STRIDE
 
 ROI_SIZE = 14
@@ -23,7 +23,7 @@ class Rois(NamedTuple):
 
     features: Tensor  # [R, C, 14, 14]
     classes: Tensor  # [R]
-    detail: Tensor | None  # [R, 1, 56, 56]: the dense map of the box's class
+    detail: Tensor | None  # [R, 56, 56]: the dense map of the box's class
 
 
 def roi_levels(boxes: Tensor, size: tuple[int, int]) -> Tensor:
@@ -40,9 +40,9 @@ def _conv_relu(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
 
 
 def _of_class(values: Tensor, classes: Tensor) -> Tensor:
-    """[R, classes, ...] to [R, 1, ...]."""
+    """[R, classes, N] to [R, N]."""
     chosen = classes[:, None] == torch.arange(values.shape[1], device=values.device)
-    return (values * chosen.reshape(-1, values.shape[1], *[1] * (values.ndim - 2))).sum(1, keepdim=True)
+    return (values * chosen[..., None]).sum(1)
 
 
 class SpatialAttention(nn.Module):
@@ -104,14 +104,17 @@ class MaskHead(nn.Module):
         detail = None
         if class_maps is not None:
             planes = class_maps.split(1, dim=1)
-            detail = roi_align(planes, [MASK_STRIDE] * len(planes), boxes, classes, 4 * ROI_SIZE)
+            detail = roi_align(planes, [MASK_STRIDE] * len(planes), boxes, classes, 4 * ROI_SIZE).flatten(1, 2)
         return Rois(features, classes.flatten(), detail)
 
     def forward(self, rois: Rois) -> tuple[Tensor, Tensor]:
-        """The logits of each box's mask, [R, 1, side, side], and the IoU that it is expected to have, [R]."""
-        logits = _of_class(self.masks(rois.features), rois.classes).float()
-        if rois.detail is not None:
-            logits = upsample(logits) + rois.detail
-        shrunk = functional.max_pool2d(logits.detach(), logits.shape[2] // ROI_SIZE).sigmoid()
-        iou = _of_class(self.iou(torch.cat([rois.features, shrunk], dim=1)), rois.classes)
+        """The logits of each box's mask, [R, side, side], and the IoU that it is expected to have, [R]."""
+        side = 2 * ROI_SIZE
+        logits = _of_class(self.masks(rois.features).flatten(2), rois.classes).float().unflatten(1, (side, side))
+        if rois.detail is not None:  # a product, which on so few channels is ten times quicker than a resize
+            double = functional.interpolate(torch.eye(side, device=logits.device)[None], 2 * side, mode="linear")[0]
+            with torch.autocast(logits.device.type, enabled=False):
+                logits = double.T @ (logits @ double) + rois.detail
+        shrunk = functional.max_pool2d(logits.detach()[:, None], logits.shape[2] // ROI_SIZE).sigmoid()
+        iou = _of_class(self.iou(torch.cat([rois.features, shrunk], dim=1))[..., None], rois.classes)
         return logits, 0.5 + iou[:, 0].float() / 4  # linear: under an L2 loss a sigmoid saturates and stops learning

@@ -41,8 +41,8 @@ class AlgaeMask(Segmenter):
         quality = expected_iou.clamp(0, 1)
         if rois.detail is not None:  # the mask head trains on true objects alone; the class maps also know what is none
             inside = (logits > 0).float()
-            quality = quality * ((rois.detail.sigmoid() * inside).sum((1, 2, 3)) / inside.sum((1, 2, 3)).clamp(min=1))
-        masks = mask_bytes(logits.reshape(*scores.shape, *logits.shape[2:]))
+            quality = quality * ((rois.detail.sigmoid() * inside).sum((1, 2)) / inside.sum((1, 2)).clamp(min=1))
+        masks = mask_bytes(logits.reshape(*scores.shape, *logits.shape[1:]))
         slots = Slots(scores * quality.reshape(scores.shape), classes.int(), boxes, masks, found.overflow_score)
         return slots if threshold is None else filled(slots, self.config.slots)
 

@@ -18,9 +18,9 @@ def deform_conv(x: Tensor, offsets: Tensor, weight: Tensor, stride: int) -> Tens
     down = taps[:, None] + centres(rows, stride, x) + (1 - stride) / 2  # [3, h], in pixels from the top edge
     across = taps[:, None] + centres(columns, stride, x) + (1 - stride) / 2
     regular = sampling_grid(across[None, :, None], down[:, None, :, None]).reshape(9, rows, columns, 2)
-    shifts = offsets.float().reshape(-1, 9, 2, rows, columns)
-    places = regular + torch.stack([shifts[:, :, 1], shifts[:, :, 0]], dim=4)  # [B, 9, h, w, 2]
-    grid = places * constant([2 / width, 2 / height], places) - 1
+    shift_y, shift_x = offsets.float().reshape(-1, 9, 2, rows * columns).split(1, dim=2)
+    places = regular.flatten(1, 2).transpose(1, 2) + torch.cat([shift_x, shift_y], dim=2)  # [B, 9, 2, h * w]
+    grid = (places * constant([2 / width, 2 / height], places)[:, None] - 1).transpose(2, 3)
     sampled = functional.grid_sample(x.float(), grid.reshape(-1, 9 * rows, columns, 2), align_corners=False)
     return functional.conv2d(sampled.reshape(-1, channels * 9, rows, columns), weight.flatten(1)[..., None, None])
 
