@@ -63,13 +63,13 @@ runs/peers/%/done: | .venv-peers/.done
 starter-ships: .venv/.dev
 	$(BIN)/seamask train solov2-gala-lite "$(SEAMASK_DATA)/ships" --backgrounds "$(SEAMASK_DATA)/backgrounds" \
 		--minutes $(SHIPS_MINUTES) --out runs/ships
-	$(BIN)/seamask export runs/ships --name ships --repository model_repository --replace
+	$(BIN)/seamask export runs/ships --name ships --threshold 0.6 --repository model_repository --replace
 
 starter-algae: .venv/.dev
 	$(BIN)/seamask train algaemask-lite "$(SEAMASK_DATA)/ships" --minutes 5 --out runs/algaemask-ships
 	test -d runs/algae-scenes || $(BIN)/seamask dataset synthesize --count 2000 --val-count 120 --out runs/algae-scenes
-	$(BIN)/seamask train algaemask-lite runs/algae-scenes --from runs/algaemask-ships --minutes 50 --out runs/algae
-	$(BIN)/seamask export runs/algae --name algae --repository model_repository --replace
+	$(BIN)/seamask train algaemask-lite runs/algae-scenes --from runs/algaemask-ships --steps 4400 --out runs/algae
+	$(BIN)/seamask export runs/algae --name algae --threshold 0.3 --repository model_repository --replace
 
 # Pins what .venv holds now.
 constraints:

@@ -12,6 +12,8 @@ from seamask_training.models.algaemask.neck import Neck
 from seamask_training.models.algaemask.osa import MobileOsaBackbone, OsaBackbone
 from seamask_training.models.segmenter import Labels, Segmenter, filled, mask_bytes, slots_in_use
 
+FULL_SUPPORT = 1 / 3  # the class maps only veto, because they are less sure of real photos than of drawn ones
+
 
 class AlgaeMask(Segmenter):
     """The height and width of its input must be multiples of 32."""
@@ -41,7 +43,8 @@ class AlgaeMask(Segmenter):
         quality = expected_iou.clamp(0, 1)
         if rois.detail is not None:  # the mask head trains on true objects alone; the class maps also know what is none
             inside = (logits > 0).float()
-            quality = quality * ((rois.detail.sigmoid() * inside).sum((1, 2)) / inside.sum((1, 2)).clamp(min=1))
+            support = (rois.detail.sigmoid() * inside).sum((1, 2)) / inside.sum((1, 2)).clamp(min=1)
+            quality = quality * (support / FULL_SUPPORT).clamp(max=1)
         masks = mask_bytes(logits.reshape(*scores.shape, *logits.shape[1:]))
         slots = Slots(scores * quality.reshape(scores.shape), classes.int(), boxes, masks, found.overflow_score)
         return slots if threshold is None else filled(slots, self.config.slots)
