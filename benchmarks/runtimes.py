@@ -17,6 +17,12 @@ from seamask_serving.machine import describe_machine
 BASELINE = "pytorch"
 
 
+def batch_sizes(url: str, model: str) -> Counter[int]:
+    """How many batches of each size the network has run, from Triton's own statistics."""
+    counters = read_counters(Connection(url, None, None), model)
+    return Counter(steps_between({step: Counter() for step in counters}, counters)["backbone_heads"].batches)
+
+
 def compare(
     clients: dict[str, Client], models: list[str], streams: int = 7, rounds: int = 3, seconds: float = 8
 ) -> None:
@@ -36,8 +42,7 @@ def compare(
     for model, name in sides:
         rate = rates[model, name]
         p50, p99 = np.percentile(np.concatenate([run.latencies for run in results[model, name]]), (50, 99)) * 1000
-        counters = read_counters(Connection(clients[name].url, None, None), model)
-        batches = Counter(steps_between({step: Counter() for step in counters}, counters)["backbone_heads"].batches)
+        batches = batch_sizes(clients[name].url, model)
         rows.append(
             (
                 model,

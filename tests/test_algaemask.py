@@ -118,6 +118,6 @@ def test_lite_finds_a_cell_for_a_streak_a_speck_and_a_whole_frame(box):
 def test_mask_iou_counts_what_lies_outside_the_box():
     half = loss.Proposals(torch.tensor([[32.0, 32, 96, 96]]), torch.tensor([0]))
     terms = loss.mask_losses(
-        torch.full((1, 1, 16, 16), 20.0), torch.tensor([0.9]), [half], [labels_of((32, 32, 160, 96))], False
+        torch.full((1, 16, 16), 20.0), torch.tensor([0.9]), [half], [labels_of((32, 32, 160, 96))], False
     )
     assert (terms["mask"], terms["mask_iou"]) == pytest.approx((0, (0.9 - 0.5) ** 2), abs=1e-4)
