@@ -144,10 +144,11 @@ def test_every_config_matches_its_graph(name):
         return [(name, kinds[kind.elem_type], [side.dim_value for side in kind.shape.dim]) for name, kind in types]
 
     folder, exact = STARTERS / f"{name}_backbone_heads", onnx.load(graph_of(name))
-    for model in (exact, fp16.to_fp16(exact), onnx.load(folder / "1" / "model.int8.onnx")):
-        for config in map(read_config, folder.rglob("*.pbtxt")):
-            assert described(config.input) == declared(model.graph.input)
-            assert described(config.output) == declared(model.graph.output)
+    graphs = {PLAN_FILE: fp16.to_fp16(exact), "model.int8.onnx": onnx.load(folder / "1" / "model.int8.onnx")}
+    for config in map(read_config, folder.rglob("*.pbtxt")):
+        model = graphs.get(config.default_model_filename, exact)
+        assert described(config.input) == declared(model.graph.input)
+        assert described(config.output) == declared(model.graph.output)
 
     config = read_config(folder / "configs" / "tensorrt.pbtxt")
     specs = [(spec.batch_size, spec.input["pixels"].dim) for spec in config.optimization.cuda.graph_spec]

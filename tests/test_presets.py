@@ -37,7 +37,7 @@ def stepped(preset, shapes):
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1  # so that one step gives it usable statistics
-        if isinstance(module, torch.nn.Conv2d) and module.out_channels == len(CLASSES):
+        if isinstance(module, torch.nn.Conv2d) and module.out_channels == len(CLASSES) and module.bias is not None:
             torch.nn.init.zeros_(module.bias)  # so that it finds something
     pixels, labels = Batches(Composer(split.photos, [], split.classes, SIZE, Augmentation()), [(2, SIZE)], seed=0)[0]
     optimizer = replace(preset.recipe, learning_rate=1e-5).build_optimizer(model.named_parameters())
