@@ -45,6 +45,6 @@ def floor_ms(graph: Path, half_scale: bool, jpegs: list[bytes]) -> tuple[float, 
     settings = {"INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False, "PERF_COUNT": True}
     request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
     while time.thread_time() < started + 4:
-        request.infer([np.ones(each.shape, each.element_type.to_dtype()) for each in model.inputs])
+        request.infer([np.ones(list(each.shape), each.element_type.to_dtype()) for each in model.inputs])
     nodes = [node for node in request.profiling_info if "Convolution" in node.node_type]
     return decoding_ms, sum(node.real_time.total_seconds() for node in nodes) * 1000

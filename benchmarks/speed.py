@@ -32,7 +32,7 @@ from seamask_training.evaluate import evaluate_served
 RUNS, PYTHON, WORKER = Path("runs/peers"), ".venv-peers/bin/python", Path(__file__).parent / "peers" / "worker.py"
 PEERS = ("yolo26n-seg", "yolo11n-seg")
 RUNTIMES = {"torch": ("float", "bf16"), "onnxruntime": ("float", "INT8"), "openvino": ("float", "bf16", "INT8")}
-STREAMS, ROUNDS, SECONDS, TRIAL_SECONDS = 7, 5, 4, 1.5
+STREAMS, ROUNDS, SECONDS, TRIAL_SECONDS = 7, 5, 3, 1.5
 CORES = sorted(os.sched_getaffinity(0))
 
 
@@ -76,10 +76,17 @@ class Workers:
         fps, latencies, masks = zip(*(Run(**part) for part in parts), strict=True)
         return Run(sum(fps), [each for part in latencies for each in part], sum(masks))
 
-    def score(self, split: Split) -> tuple[float, float]:
-        """Mask AP, and the default threshold, chosen as a starter's is."""
-        shares = np.array_split([str(photo.path) for photo in split.photos], len(self.processes))
-        answers = [each for part in self.ask([["answers", list(share), 0.05] for share in shares]) for each in part]
+    def answers(self, paths: list[str], threshold: float) -> list[Any]:
+        shares = np.array_split(paths, len(self.processes))
+        return [each for part in self.ask([["answers", list(share), threshold] for share in shares]) for each in part]
+
+    def threshold_for(self, paths: list[str], masks: int) -> float:
+        """The score at which it draws this many masks on these frames, so that no false one slows it."""
+        scores = sorted((score for rows in self.answers(paths, 0.25) for score, _ in rows), reverse=True)
+        return scores[masks] if len(scores) > masks else 0.25
+
+    def mask_ap(self, split: Split) -> float:
+        answers = self.answers([str(photo.path) for photo in split.photos], 0.05)
         cases = []
         for photo, rows in zip(split.photos, answers, strict=True):
             scores, masks = np.array([score for score, _ in rows], np.float32), [mask for _, mask in rows]
@@ -88,7 +95,7 @@ class Workers:
                 rle.boxes(masks), scores, np.zeros(len(rows), np.int32), names, masks, photo.labelled_size
             )
             cases.append(scoring.Case(photo.outlines, found))
-        return scoring.metrics(cases, split.classes)["AP"], scoring.best_threshold(cases, split.classes)
+        return scoring.metrics(cases, split.classes)["AP"]
 
 
 @dataclass
@@ -102,6 +109,7 @@ class Side:
     peak_mb: float = 0.0
 
     def take_turn(self) -> None:
+        self.run(STREAMS, 0.5)  # warm up
         before = cpu_seconds(self.processes) + time.process_time()
         self.runs.append(self.run(STREAMS, SECONDS))
         self.cpu_s += cpu_seconds(self.processes) + time.process_time() - before
@@ -129,22 +137,23 @@ class Side:
         ]
 
 
-def try_set_ups(paths: list[str], split: Split) -> dict[SetUp, float]:
-    """Frames a second, from one short run of each."""
-    rates = {}
+def try_set_ups(paths: list[str], masks: int) -> tuple[dict[SetUp, float], dict[str, float]]:
+    """Frames a second, from one short run of each, and each peer's threshold."""
+    rates, thresholds = {}, {}
     with ExitStack() as stack:
         pools = {per_core: Workers(per_core, stack) for per_core in (True, False)}
         for peer in PEERS:
-            _, threshold = pools[True].load(SetUp(peer, "openvino", "INT8", True)).score(split)
+            threshold = pools[True].load(SetUp(peer, "openvino", "INT8", True)).threshold_for(paths, masks)
+            thresholds[peer] = threshold
             for runtime, per_core in product(RUNTIMES, pools):
                 for set_up in (SetUp(peer, runtime, precision, per_core) for precision in RUNTIMES[runtime]):
                     rates[set_up] = pools[per_core].load(set_up).run(paths, threshold, STREAMS, TRIAL_SECONDS).fps
-    return rates
+    return rates, thresholds
 
 
-def peer_side(set_up: SetUp, paths: list[str], split: Split, stack: ExitStack) -> Side:
+def peer_side(set_up: SetUp, paths: list[str], thresholds: dict[str, float], split: Split, stack: ExitStack) -> Side:
     workers = Workers(set_up.per_core, stack).load(set_up)
-    mask_ap, threshold = workers.score(split)
+    threshold, mask_ap = thresholds[set_up.peer], workers.mask_ap(split)
     return Side(str(set_up), partial(workers.run, paths, threshold), workers.processes, mask_ap)
 
 
@@ -155,14 +164,15 @@ def main() -> None:
         paths = [str(folder / f"{index}.jpg") for index in range(len(frames))]
         for path, frame in zip(paths, frames, strict=True):
             Path(path).write_bytes(frame)
-        rates = try_set_ups(paths, split)
-        ranked = sorted(rates, key=rates.get, reverse=True)
-        peers = [peer_side(next(each for each in ranked if each.peer == peer), paths, split, stack) for peer in PEERS]
-        alone = peer_side(next(each for each in ranked if not each.per_core), paths, split, stack)
-
         models = select(STARTERS, ["ships", "algae"])
         server = stack.enter_context(serving(models))
         client = stack.enter_context(Client(server.url, 60))
+        rates, thresholds = try_set_ups(paths, masks=sum(map(len, client.segment_many(frames, "ships"))))
+        start = partial(peer_side, paths=paths, thresholds=thresholds, split=split, stack=stack)
+        ranked = sorted(rates, key=rates.get, reverse=True)
+        peers = [start(next(each for each in ranked if each.peer == peer)) for peer in PEERS]
+        alone = start(next(each for each in ranked if not each.per_core))
+
         scores = {"ships": evaluate_served(client, "ships", split)["mask"]["AP"], "algae": None}
         ours = [
             Side(f"seamask `{name}`", partial(run_streams, client, name, frames), family(server.process.pid), score)
