@@ -10,6 +10,7 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 from seamask.terminal import err
 from seamask_serving.addresses import Addresses
@@ -56,6 +57,7 @@ class TritonProcess:
         while self.process.poll() is None:
             with suppress(OSError), socket.create_connection(self.addresses.local(self.addresses.metrics_port), 1):
                 self._ready = True
+                self._stop_preempting()
                 return
             time.sleep(0.05)
         self._reader.join(2)
@@ -70,6 +72,14 @@ class TritonProcess:
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
         self._reader.join(STOP_TIMEOUT_S)  # the log closes when the last step has gone
+
+    def _stop_preempting(self) -> None:
+        """An instance wakes its batcher just before it is free. With a bounded queue, a batcher that runs first finds
+        no free instance, and sleeps until the next request or for 500 ms. Under SCHED_BATCH it seldom runs first.
+        """
+        with suppress(OSError):
+            for thread in Path(f"/proc/{self.process.pid}/task").iterdir():
+                os.sched_setscheduler(int(thread.name), os.SCHED_BATCH, os.sched_param(0))
 
     def _read_log(self) -> None:
         """Start-up chatter is kept in case it fails. Whatever Triton says later is shown."""

@@ -15,6 +15,7 @@ from seamask_serving.repository import CONFIG_FILE, FLOAT_GRAPH, MODEL_VERSION, 
 from seamask_serving.runtimes import RUNTIMES, TENSORRT
 
 MAX_INSTANCES = 8  # each is a process with its own copy of the libraries
+CPU_BATCH = 2  # a larger batch is no quicker there, and holds frames back from an idle instance
 
 
 class Sizing(NamedTuple):
@@ -30,7 +31,9 @@ class Sizing(NamedTuple):
         if on_gpu:  # one instance of the network gets the largest batches, and the cores go to decoding
             return cls(min(math.ceil(cores * 2 / 3), MAX_INSTANCES), 1, min(math.ceil(cores / 3), 4), 1)
         threads = math.ceil(cores / MAX_INSTANCES)
-        return cls(min(math.ceil(cores / 2), MAX_INSTANCES), cores // threads, min(math.ceil(cores / 4), 4), threads)
+        return cls(
+            min(cores, math.ceil(cores / 2) + 1, MAX_INSTANCES), cores // threads, min(math.ceil(cores / 4), 4), threads
+        )
 
 
 def step_source(step: str) -> str:
@@ -47,6 +50,8 @@ def stage_model(model: Model, target: Path, batching: bool = True) -> None:
         config, folder = model.config(suffix), target / f"{model.name}{suffix}"
         for group in config.instance_group:
             group.count = count
+        if not model.runtime.on_gpu:
+            config.max_batch_size = CPU_BATCH
         if not batching:
             config.max_batch_size = 1
             del config.optimization.cuda.graph_spec[1:]
