@@ -19,7 +19,7 @@ from seamask_serving.bench.report import HEADER, LEGEND
 from seamask_serving.bench.run import measure
 from seamask_serving.machine import describe_machine
 
-STREAMS, ROUNDS, SECONDS = 7, 3, 4
+STREAMS, ROUNDS, SECONDS = 7, 3, 3
 
 
 async def async_fps(url: str, frames: list[bytes]) -> float:
@@ -46,7 +46,7 @@ def compare_clients() -> None:
 
 
 if __name__ == "__main__":
-    report = measure(Options(), Remote())
+    report = measure(Options(seconds=SECONDS), Remote())
     publish(
         "load",
         f"{report.method} {LEGEND}",
