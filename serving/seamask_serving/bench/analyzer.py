@@ -126,7 +126,8 @@ def _why_void(load: Load, fps: float, seconds: float, output: str) -> str | None
     asked = load.streams * load.fps
     if fps < 0.98 * asked - load.streams / seconds:  # a window's edge may cut one frame of each stream
         return f"{fps:.1f} of {asked:g} frames/s were answered"
-    return "perf_analyzer could not send on time" if "not able to keep up" in output else None
+    # Frames that are due at one instant leave one after another, which perf_analyzer always counts as late.
+    return "perf_analyzer could not send on time" if "not able to keep up" in output and not load.together else None
 
 
 def _reaching(server: Connection) -> list[object]:
