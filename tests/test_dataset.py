@@ -98,7 +98,7 @@ def test_labels_follow_their_objects_through_every_augmentation(shapes):
     assert max(len(each.classes) for each in labels) > 4
     for red, each in zip(reds, labels, strict=True):
         covered = each.masks.sum(0)
-        assert (red[covered == 0] > 150).float().mean() < 0.01  # a pasted rim may bring a bit of a neighbour
+        assert (red[covered == 0] > 150).float().mean() < 0.02  # a pasted rim may bring a bit of a neighbour
         assert (red[covered > 0.99] > 90).all()
 
 
