@@ -1,6 +1,5 @@
 """What the benchmarks share."""
 
-import io
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -40,9 +39,7 @@ def answers(client: Client, model: str, photos: Iterable[images.ImageSource]) ->
 
 def jpeg_at(path: Path, size: tuple[int, int]) -> bytes:
     """The photo resized to a width and height."""
-    buffer = io.BytesIO()
-    images.load(path).resize(size, Image.Resampling.BICUBIC).save(buffer, "JPEG", quality=90)
-    return buffer.getvalue()
+    return images.to_bytes(images.load(path).resize(size, Image.Resampling.BICUBIC))
 
 
 def run_streams(client: Client, model: str, frames: list[bytes], streams: int, seconds: float) -> Run:

@@ -1,6 +1,5 @@
 """Each feature, through the interface that users call, on small and large inputs."""
 
-import io
 import json
 import subprocess
 import sys
@@ -40,11 +39,6 @@ def command(*arguments: object, repeats: int = 1) -> str:
     return timed(partial(subprocess.run, list(map(str, arguments)), capture_output=True, check=True), repeats)
 
 
-def encoded(picture: Image.Image, kind: str) -> bytes:
-    picture.save(buffer := io.BytesIO(), kind, quality=90)
-    return buffer.getvalue()
-
-
 def requests(client: Client, photos: list[Path]) -> Rows:
     segment = partial(client.segment, model="ships")
     for name, size in SIZES.items():
@@ -52,13 +46,16 @@ def requests(client: Client, photos: list[Path]) -> Rows:
     for name in ("1080p", "4K"):
         picture = images.load(jpeg_at(photos[0], SIZES[name]))
         forms = {
-            "PNG": encoded(picture, "PNG"),
+            "PNG": images.to_bytes(picture, "PNG"),
             "BGR array": np.asarray(picture)[..., ::-1].copy(),
             "PIL image": picture,
         }
         for form, source in forms.items():
             yield f"`segment`, a {name} {form}", timed(partial(segment, source))
-    yield "`segment`, an empty 1080p JPEG", timed(partial(segment, encoded(Image.new("RGB", SIZES["1080p"]), "JPEG")))
+    yield (
+        "`segment`, an empty 1080p JPEG",
+        timed(partial(segment, images.to_bytes(Image.new("RGB", SIZES["1080p"]), "JPEG"))),
+    )
 
 
 def results(client: Client, photos: list[Path]) -> Rows:
@@ -66,7 +63,7 @@ def results(client: Client, photos: list[Path]) -> Rows:
     for index, photo in enumerate(photos[:64]):
         fleet.paste(images.load(photo).resize((480, 270)), (index % 8 * 480, index // 8 * 270))
     server = Connection(client.url, None, None)
-    for data, threshold in ((jpeg_at(photos[0], SIZES["1080p"]), None), (encoded(fleet, "JPEG"), 0.05)):
+    for data, threshold in ((jpeg_at(photos[0], SIZES["1080p"]), None), (images.to_bytes(fleet, "JPEG"), 0.05)):
         segment = partial(client.segment, data, "ships", threshold=threshold)
         found, before = segment(), read_counters(server, "ships")
         height, width = found.image_size

@@ -16,6 +16,7 @@ from seamask.errors import BadImageError
 ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | NDArray[np.uint8]
 Size = tuple[int, int]  # height, width
 
+JPEG_QUALITY = 90
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff")
 
 
@@ -47,8 +48,12 @@ def encode(source: ImageSource) -> bytes:
             return Path(source).read_bytes()
         except OSError as error:
             raise BadImageError(f"cannot read {os.fspath(source)}: {error.strerror}") from error
+    return to_bytes(load(source), "BMP")
+
+
+def to_bytes(picture: Image.Image, kind: str = "JPEG") -> bytes:
     buffer = io.BytesIO()
-    load(source).save(buffer, "BMP")
+    picture.save(buffer, kind, quality=JPEG_QUALITY)
     return buffer.getvalue()
 
 

@@ -1,6 +1,5 @@
 """A frame that is ready to send."""
 
-import io
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,9 +8,7 @@ from av import VideoFrame
 from av.video.reformatter import VideoReformatter
 from PIL import Image
 
-from seamask.images import Size, fitted
-
-JPEG_QUALITY = 90
+from seamask.images import Size, fitted, to_bytes
 
 
 @dataclass(frozen=True)
@@ -34,12 +31,11 @@ class Shrinker:
     def shoot(self, frame: VideoFrame, arrived: float, in_file: bool) -> Shot:
         on_its_side = frame.rotation % 180 == 90
         size = (frame.width, frame.height) if on_its_side else (frame.height, frame.width)
-        buffer = io.BytesIO()
-        self._upright(frame, min(size, fitted(size, self.within))).save(buffer, "JPEG", quality=JPEG_QUALITY)
+        data = to_bytes(self._upright(frame, min(size, fitted(size, self.within))))
         position_s = frame.time if in_file else None
         clock_s = arrived if position_s is None else position_s
         place: dict[str, str | float] = {} if position_s is None else {"position_s": round(position_s, 3)}
-        return Shot(buffer.getvalue(), size, lambda: self._upright(frame, size), clock_s, place, arrived)
+        return Shot(data, size, lambda: self._upright(frame, size), clock_s, place, arrived)
 
     def _upright(self, frame: VideoFrame, size: Size) -> Image.Image:
         height, width = size[::-1] if frame.rotation % 180 == 90 else size

@@ -24,11 +24,11 @@ def default_frames() -> tuple[list[bytes], str]:
     if not shore or not ships:
         scene = draw_seascape(algae=True)
         views = [scene.resize(FULL_HD, box=(16 * step, 9 * step, *FULL_HD)) for step in range(14)]
-        return [_jpeg(view) for view in views], f"{len(views)} drawn 1080p frames, as there is no data folder"
+        return [images.to_bytes(view) for view in views], f"{len(views)} drawn 1080p frames, as there is no data folder"
     frames = [
         frame
         for one, other in zip(shore, ships, strict=False)
-        for frame in (one, _jpeg(images.load(other).resize(FULL_HD, Image.Resampling.BICUBIC)))
+        for frame in (one, images.to_bytes(images.load(other).resize(FULL_HD, Image.Resampling.BICUBIC)))
     ]
     return frames, f"{len(frames)} 1080p JPEGs, half of them shore frames and half ship photos"
 
@@ -43,7 +43,7 @@ def read_frames(source: Path) -> tuple[list[bytes], str]:
             import av
         try:
             with source.open("rb") as file, av.open(file, "r") as video:
-                frames = [_jpeg(frame.to_image()) for frame in islice(video.decode(video=0), MOST_FRAMES)]
+                frames = [images.to_bytes(frame.to_image()) for frame in islice(video.decode(video=0), MOST_FRAMES)]
         except (av.FFmpegError, IndexError) as error:
             raise SeamaskError(f"{source} is not a photo, a folder of them or a video") from error
     if not frames:
@@ -57,9 +57,3 @@ def _checked(path: Path) -> bytes:
     except BadImageError as error:
         raise BadImageError(f"{path}: {error}") from error
     return data
-
-
-def _jpeg(picture: Image.Image) -> bytes:
-    buffer = io.BytesIO()
-    picture.save(buffer, "JPEG", quality=90)
-    return buffer.getvalue()
