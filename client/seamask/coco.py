@@ -17,16 +17,9 @@ def write_coco(
     rows: Iterable[Mapping[str, Any]],
     classes: Sequence[str],
 ) -> None:
-    """Each row has an `image_id`, a `category_id` from 1 and an RLE `segmentation`, from which the rest follows."""
+    """Each row has an `image_id`, a `category_id` from 1, and an RLE `segmentation` or else a `bbox` and an `area`."""
     annotations = [
-        {
-            "id": id_,
-            "bbox": coco_mask.toBbox(row["segmentation"]).tolist(),
-            "area": int(coco_mask.area(row["segmentation"])),
-            "iscrowd": 0,
-            **row,
-        }
-        for id_, row in enumerate(rows, start=1)
+        {"id": id_, **_extent(row["segmentation"]), "iscrowd": 0, **row} for id_, row in enumerate(rows, start=1)
     ]
     categories = [{"id": id_, "name": name} for id_, name in enumerate(classes, start=1)]
     coco = {
@@ -37,3 +30,7 @@ def write_coco(
     }
     with replacing(path) as partial:
         partial.write_text(json.dumps(coco))
+
+
+def _extent(mask: Any) -> dict[str, Any]:
+    return {"bbox": coco_mask.toBbox(mask).tolist(), "area": int(coco_mask.area(mask))} if mask else {}

@@ -1,4 +1,4 @@
-"""Files that a kill or a full disk leaves whole, and the folder for what can be made again."""
+"""Finding files, and writing them so that a kill or a full disk leaves them whole."""
 
 import os
 from collections.abc import Iterator
@@ -7,7 +7,17 @@ from pathlib import Path
 
 
 def cache_folder() -> Path:
+    """For what can be made again."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "seamask")
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """The files under `folder`, by name. Hidden files and folders, such as a Mac's `._` litter, are left out."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.is_file() and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
 
 
 @contextmanager

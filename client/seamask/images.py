@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from seamask.contract import IMAGE_FORMATS, MAX_IMAGE_BYTES, SIZE_LIMITS, size_is_allowed
 from seamask.errors import BadImageError
+from seamask.files import visible_files
 
 ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | NDArray[np.uint8]
 Size = tuple[int, int]  # height, width
@@ -27,14 +28,7 @@ def fitted(size: Size, within: Size) -> Size:
 
 
 def find_images(folder: Path) -> list[Path]:
-    """The images under `folder`, by name. Hidden files and folders, such as a Mac's `._` litter, are left out."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in IMAGE_SUFFIXES
-        and path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+    return [path for path in visible_files(folder) if path.suffix.lower() in IMAGE_SUFFIXES]
 
 
 def encode(source: ImageSource) -> bytes:
@@ -96,6 +90,11 @@ def opened(data: bytes) -> Iterator[Image.Image]:
             ) from None
         _check_size(*image.size)
         yield image
+
+
+def orientation(image: Image.Image) -> int:
+    """EXIF's: 1 is upright, and from 5 to 8 the stored picture lies on its side."""
+    return int(image.getexif().get(ExifTags.Base.Orientation, 1))
 
 
 def as_displayed(image: Image.Image) -> Image.Image:

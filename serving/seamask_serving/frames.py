@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
-from PIL import ExifTags
 
 from seamask import images
 from seamask.errors import BadImageError
@@ -29,7 +28,7 @@ def decode(data: bytes, within: Size) -> tuple[Pixels, Size]:
         if image.format not in ("JPEG", "MPO"):
             upright = images.as_displayed(image)
             return np.asarray(upright), (upright.height, upright.width)
-        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        orientation = images.orientation(image)
         on_its_side = orientation in (5, 6, 7, 8)
         size = (image.width, image.height) if on_its_side else (image.height, image.width)
         height, width = fitted(size, within)

@@ -13,31 +13,6 @@ from seamask.terminal import out as console
 Dataset = Annotated[Path, typer.Argument(help="A folder with <split>/ photos and <split>.json in COCO form.")]
 
 
-dataset_commands = typer.Typer(help="Make datasets.", no_args_is_help=True)
-
-
-@dataset_commands.command()
-def synthesize(
-    out: Annotated[Path, typer.Option(help="The new dataset's folder.")],
-    count: Annotated[int, typer.Option(min=1, help="Training scenes.")] = 2000,
-    val_count: Annotated[int | None, typer.Option(min=0, help="Validation scenes; by default a tenth as many.")] = None,
-    seed: Annotated[int, typer.Option(min=0, help="The same seed and photos give the same scenes.")] = 0,
-    ships: Annotated[
-        Path | None, typer.Option(help="A dataset of ships on water; by default the data folder's.")
-    ] = None,
-    backgrounds: Annotated[
-        Path | None, typer.Option(help="Photos of coasts and land; by default the data folder's.")
-    ] = None,
-) -> None:
-    """Draw labelled scenes of Ulva, Sargassum and disturbances on real water."""
-    with needs_extra("train"):
-        from seamask_serving.demo import data_folder
-        from seamask_training.synthetic.synthesize import synthesize
-
-    counts = {"train": count, "val": max(1, count // 10) if val_count is None else val_count}
-    synthesize(out, ships or data_folder() / "ships", backgrounds or data_folder() / "backgrounds", counts, seed)
-
-
 def train(
     preset: Annotated[
         str, typer.Argument(help="Such as solov2-gala-lite or algaemask-lite; docs/models.md lists all.")

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pycocotools import mask as coco_mask
-from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, PositiveInt, ValidationError, field_validator
 
 from seamask.images import Size
 from seamask.rle import Rle, from_pycocotools
+from seamask_training.data import shapes
 from seamask_training.errors import DatasetError
 
 Id = int | str
@@ -36,28 +37,31 @@ class CocoAnnotation(BaseModel):
     iscrowd: bool = False
     area: FiniteFloat | None = None
     bbox: Annotated[list[FiniteFloat], Field(max_length=4)] | None = None
-    segmentation: list[Polygon] | CocoRle | None = None
+    segmentation: list[Polygon] | CocoRle | Polygon | None = None
+    box_only: bool = False  # seamask's own: the segmentation is a rectangle drawn around the object
+    model_labelled: bool = False  # seamask's own
+
+    @property
+    def has_outline(self) -> bool:
+        return isinstance(self.segmentation, CocoRle) or any(self.segmentation or ())
 
     def mask(self, size: Size) -> Rle:
-        """The outline as RLE. Raises ValueError with the reason if there is none."""
-        outline = self.segmentation
+        """The outline as RLE, or else the box. Raises ValueError with the reason if there is neither."""
+        outline: Any = self.segmentation
+        if not self.has_outline:
+            if len(box := self.bbox or []) != 4:
+                raise ValueError("it has neither an outline nor a box")
+            return shapes.rectangle(box[0], box[1], box[0] + box[2], box[1] + box[3], size)
         if isinstance(outline, CocoRle):
             if outline.size != size:
                 raise ValueError(f"its mask's height and width are {outline.size}, and its photo's {size}")
             runs = _run_lengths(outline.counts) if isinstance(outline.counts, str) else outline.counts
-            if sum(runs) != size[0] * size[1] or min(runs) < 0:  # pycocotools would decode it to garbage
+            if sum(runs) != size[0] * size[1] or min(runs, default=0) < 0:  # pycocotools would decode it to garbage
                 raise ValueError("its run lengths do not add up to the photo's area")
             if isinstance(outline.counts, str):
                 return Rle(size=list(size), counts=outline.counts)
-            encoded = coco_mask.frPyObjects(outline.model_dump(), *size)
-        else:
-            polygons = [polygon for polygon in outline or [] if len(polygon) >= 6]
-            if not polygons:
-                raise ValueError("it has no outline of three points or more, and a box is not a mask")
-            if any(len(polygon) % 2 or max(map(abs, polygon)) > 4 * max(size) for polygon in polygons):
-                raise ValueError("its polygon is not a list of x, y pairs in or near the photo")
-            encoded = coco_mask.merge(coco_mask.frPyObjects(polygons, *size))
-        return from_pycocotools(encoded)
+            return from_pycocotools(coco_mask.frPyObjects(outline.model_dump(), *size))
+        return shapes.polygons(outline if isinstance(outline[0], list) else [outline], size)
 
 
 def _run_lengths(counts: str) -> list[int]:
@@ -75,7 +79,7 @@ def _run_lengths(counts: str) -> list[int]:
     return runs
 
 
-class CocoCategory(BaseModel):
+class CocoCategory(BaseModel, coerce_numbers_to_str=True):
     id: Id
     name: str
 
@@ -86,6 +90,13 @@ class CocoFile(BaseModel):
     categories: list[CocoCategory]
     info: Any = None
 
+    @field_validator("images", "categories")
+    @classmethod
+    def _ids_differ(cls, rows: list[Any]) -> list[Any]:
+        if repeated := [id_ for id_, count in Counter(row.id for row in rows).items() if count > 1]:
+            raise ValueError(f"two have the id {repeated[0]!r}")
+        return rows
+
     @property
     def description(self) -> str:
         """What the file says of itself, on one short line."""
@@ -95,16 +106,23 @@ class CocoFile(BaseModel):
 
 def read(path: Path) -> CocoFile:
     try:
-        labels = CocoFile.model_validate(json.loads(path.read_bytes()))
+        return CocoFile.model_validate(read_json(path))
     except OSError as error:
         raise DatasetError(f"cannot read {path}: {error.strerror}") from error
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "the top level"
-        raise DatasetError(f"{path} is not in COCO form at {place}: {first['msg']}") from error
+    except ValueError as error:
+        raise DatasetError(f"{path} is not in COCO form: {reason(error)}") from error
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
-        raise DatasetError(f"{path} is not valid JSON: {error}") from error
-    for kind, rows in (("images", labels.images), ("categories", labels.categories)):
-        if repeated := [id_ for id_, count in Counter(row.id for row in rows).items() if count > 1]:
-            raise DatasetError(f"{path}: two {kind} have the id {repeated[0]!r}")
-    return labels
+        raise ValueError(f"it is not valid JSON: {error}") from error
+
+
+def reason(error: Exception) -> str:
+    """One line. Of pydantic's list of faults, the first."""
+    if not isinstance(error, ValidationError):
+        return str(error)
+    first = error.errors()[0]
+    return f"at {'.'.join(map(str, first['loc'])) or 'the top level'}: {first['msg']}"

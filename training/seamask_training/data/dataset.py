@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -29,6 +30,13 @@ class Outline(NamedTuple):
     # As the label file states them, if it does. Scoring uses these, as pycocotools would.
     area: float | None = None
     bbox: list[float] | None = None
+    box_only: bool = False  # the mask is just the object's box
+    model_labelled: bool = False
+
+    @classmethod
+    def of_annotation(cls, row: coco.CocoAnnotation, class_name: str, size: Size) -> "Outline":
+        box_only = row.box_only or not row.has_outline
+        return cls(class_name, row.mask(size), row.iscrowd, row.area, row.bbox, box_only, row.model_labelled)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +44,7 @@ class Photo:
     path: Path
     outlines: list[Outline] = field(default_factory=list)
     labelled_size: Size | None = None
+    name: str = ""  # its path within its split
 
     def decode(self, within: Size) -> tuple[Pixels, Size]:
         """As `frames.decode`, with errors that name the file."""
@@ -62,13 +71,34 @@ class Split:
     photos: list[Photo]
     description: str = ""
 
+    @property
+    def boxes(self) -> int:
+        """How many objects have a box and no mask."""
+        return sum(outline.box_only for photo in self.photos for outline in photo.outlines)
+
+
+Splits = dict[str, Split]
+
+
+def read_splits(dataset: Path) -> Splits:
+    """Every split, with the validation split named `val` however it is spelt."""
+    paths = sorted(dataset.glob("[!.]*.json"))
+    if not paths:
+        raise DatasetError(f"{dataset} is not a dataset: it has no <split>.json. `seamask dataset import` makes one")
+    validation = _validation_split(dataset)
+    return {"val" if path.stem == validation else path.stem: read_split(dataset, path.stem) for path in paths}
+
 
 def read_split(dataset: Path, name: str) -> Split:
+    if name in VALIDATION_SPLITS and not (dataset / f"{name}.json").is_file():
+        name = _validation_split(dataset) or name
     path = dataset / f"{name}.json"
+    if not path.exists():
+        raise DatasetError(f"there is no {path}; `seamask dataset import` makes a dataset, and `split` its splits")
     labels = coco.read(path)
     names = {category.id: category.name for category in labels.categories}
     photos = {
-        image.id: Photo(_locate(dataset / name, image.file_name), [], (image.height, image.width))
+        image.id: Photo(_locate(dataset / name, image.file_name), [], (image.height, image.width), image.file_name)
         for image in labels.images
     }
     if not photos:
@@ -82,10 +112,9 @@ def read_split(dataset: Path, name: str) -> Split:
                 raise ValueError(f"no image has the id {annotation.image_id!r}")
             if annotation.category_id not in names:
                 raise ValueError(f"no category has the id {annotation.category_id!r}")
-            mask = annotation.mask(sizes[annotation.image_id])
+            outline = Outline.of_annotation(annotation, names[annotation.category_id], sizes[annotation.image_id])
         except ValueError as error:
             raise DatasetError(f"{path}, annotation {annotation.id!r}: {error}") from error
-        outline = Outline(names[annotation.category_id], mask, annotation.iscrowd, annotation.area, annotation.bbox)
         photos[annotation.image_id].outlines.append(outline)
     used = {annotation.category_id for annotation in labels.annotations}
     classes = tuple(dict.fromkeys(name for id_, name in names.items() if id_ in used))
@@ -102,7 +131,7 @@ def _locate(folder: Path, file_name: str) -> Path:
 def read_validation(dataset: Path) -> Split:
     """The photos that training validates on."""
     name = _validation_split(dataset)
-    return read_split(dataset, name) if name else read_for_training(dataset)[1]
+    return read_split(dataset, name) if name else _set_aside(read_split(dataset, "train"), dataset)[1]
 
 
 def _validation_split(dataset: Path) -> str | None:
@@ -111,14 +140,20 @@ def _validation_split(dataset: Path) -> str | None:
 
 def read_for_training(dataset: Path) -> tuple[Split, Split]:
     """The training and validation photos. A dataset with no validation split gives up a tenth of its photos."""
-    train = read_split(dataset, "train")
-    if not train.classes:
-        raise DatasetError(f"{dataset / 'train.json'} has no labelled object")
-    if name := _validation_split(dataset):
-        validation = read_split(dataset, name)
-        if not validation.classes:
-            raise DatasetError(f"{dataset / name}.json has no labelled object to validate on")
-        return train, validation
+    name = _validation_split(dataset)
+    splits = {each: read_split(dataset, each) for each in ("train", name) if each}
+    for each, split in splits.items():
+        if not split.classes:
+            raise DatasetError(f"{dataset / each}.json has no labelled object")
+        if split.boxes:
+            raise DatasetError(
+                f"{dataset / each}.json has {split.boxes} object(s) with a box and no outline, and a box is not a "
+                f"mask. Outline them first: seamask dataset label {shlex.quote(str(dataset))} --out DIR"
+            )
+    return (splits["train"], splits[name]) if name else _set_aside(splits["train"], dataset)
+
+
+def _set_aside(train: Split, dataset: Path) -> tuple[Split, Split]:
     kept, held = hold_out([photo for photo in train.photos if photo.outlines])
     if not held:
         raise DatasetError(f"{dataset} needs two labelled photos or more: one to train on and one to validate on")
@@ -129,7 +164,7 @@ def read_for_training(dataset: Path) -> tuple[Split, Split]:
 def read_unlabelled(folder: Path) -> list[Photo]:
     if not (paths := images.find_images(folder)):
         raise DatasetError(f"there is no photo in {folder}")
-    return [Photo(path) for path in paths]
+    return [Photo(path, name=path.relative_to(folder).as_posix()) for path in paths]
 
 
 def check_photos(photos: Sequence[Photo]) -> None:

@@ -1,6 +1,5 @@
 """A dataset of synthetic scenes."""
 
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from seamask.terminal import out, progress
 from seamask_serving.machine import usable_cores
 from seamask_training.data import dataset
 from seamask_training.data.dataset import Outline
-from seamask_training.errors import DatasetError
+from seamask_training.data.draft import new_dataset
 from seamask_training.synthetic.canvas import CLASSES
 from seamask_training.synthetic.scenery import SIZE, Scenery
 from seamask_training.synthetic.scenes import draw_scene
@@ -26,18 +25,13 @@ VALIDATION_SHARE = 0.25  # of the backgrounds: enough that it has every kind of 
 
 def synthesize(target: Path, ships: Path, backgrounds: Path, counts: dict[str, int], seed: int) -> None:
     """`counts` gives the scenes in `train` and `val`, which share no photo. The folder appears once it is whole."""
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise DatasetError(f"{target} is not empty; choose another --out")
     ship_splits = dataset.read_for_training(ships)
     background_splits = dataset.hold_out(dataset.read_unlabelled(backgrounds), VALIDATION_SHARE)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".synthesize-", dir=target.parent) as aside:
-        folder = Path(aside, "dataset")
+    with new_dataset(target) as draft:
         for index, split in enumerate(("train", "val")):
             if counts[split]:
                 scenery = Scenery(ship_splits[index].photos, background_splits[index])
-                _write_split(folder / split, scenery, counts[split], (seed, index))
-        folder.replace(target)
+                _write_split(draft.folder / split, scenery, counts[split], (seed, index))
     out.print(f"Wrote {counts['train']} training and {counts['val']} validation scenes to {target}")
 
 
