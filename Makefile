@@ -4,7 +4,7 @@ export SEAMASK_DATA
 BIN := .venv/bin
 SHIPS_MINUTES := 40
 
-.PHONY: demo test test-engines test-gpu lint bench bench-peers up deploy starter-ships starter-algae constraints
+.PHONY: demo test test-engines test-gpu soak lint bench bench-peers up deploy starter-ships starter-algae constraints
 
 demo: .venv/.serve
 	$(BIN)/seamask demo
@@ -18,6 +18,11 @@ test-engines: .venv/.dev
 
 test-gpu: .venv/.dev
 	$(BIN)/python benchmarks/gpu.py
+
+# make soak [SOAK_MINUTES=30]
+SOAK_MINUTES := 30
+soak: .venv/.dev
+	$(BIN)/python benchmarks/soak.py $(SOAK_MINUTES)
 
 up:
 	docker compose --file deploy/compose.yaml up --build
