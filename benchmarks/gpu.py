@@ -3,17 +3,21 @@
 import os
 import shutil
 import subprocess
+import timeit
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
-from common import answers, served
+import numpy as np
+from common import answers, publish, served, table
 from runtimes import compare
 
-from seamask import Client
-from seamask_serving import parity, runtimes
+from seamask import Client, contract
+from seamask_serving import frames, parity, runtimes
 from seamask_serving.bench.frames import default_frames
 from seamask_serving.machine import find_gpu
+from seamask_serving.repository import MODEL_VERSION, STARTERS, WEIGHTS_FILE, select
 
 MODELS = ["ships", "algae"]
 COMPOSE = [
@@ -40,14 +44,26 @@ def container() -> Iterator[Client]:
 
 
 def check_parity(clients: dict[str, Client]) -> None:
-    frames = default_frames()[0][:42]
+    photos = default_frames()[0][:42]
     for model in MODELS:
-        expected = answers(clients["onnxruntime"], model, frames)
+        expected = answers(clients["onnxruntime"], model, photos)
         for name in clients.keys() - {"onnxruntime"}:
-            measured = parity.agreement(expected, answers(clients[name], model, frames))
+            measured = parity.agreement(expected, answers(clients[name], model, photos))
             print(f"{model} on {name}: mask IoU {measured.mask_iou:.4f}, score error {measured.score_error:.4f}")
             limits = parity.INT8_LIMITS if name == "openvino" else parity.FP16_LIMITS
             parity.require(measured, limits, f"{model} on {name} differs from the float graph")
+
+
+def time_networks() -> None:
+    """The `pytorch` runtime alone, from pixels in the host's memory to slots there."""
+    rows = []
+    for model in select(STARTERS, MODELS):
+        network = runtimes.PYTORCH.load(model.folder(contract.BACKBONE_HEADS) / MODEL_VERSION / WEIGHTS_FILE, 1)
+        size = tuple(model.info["input_size"])
+        pixels = np.stack([frames.prepare(each, size).pixels for each in default_frames()[0][:7]])
+        seconds = (timeit.repeat(partial(network, pixels[:batch]), number=1, repeat=200) for batch in (1, 7))
+        rows.append((model.name, *(f"{np.median(each) * 1000:.2f}" for each in seconds)))
+    publish("gpu-networks", table(("Model", "Batch 1, ms", "Batch 7, ms"), rows))
 
 
 def main() -> None:
@@ -57,12 +73,14 @@ def main() -> None:
     has_docker = shutil.which("docker") and subprocess.run(["docker", "info"], capture_output=True).returncode == 0
     if not has_docker and not any(runtime.on_gpu for runtime in local):
         raise SystemExit("No runtime can use the GPU: there is no Docker engine, and torch does not see it.")
+    if runtimes.PYTORCH in local and runtimes.PYTORCH.on_gpu:
+        time_networks()
     with ExitStack() as stack:
         clients = {runtime.name: stack.enter_context(served(runtime.name)) for runtime in local}
         if has_docker and "tensorrt" not in clients:
             clients["tensorrt"] = stack.enter_context(container())
         check_parity(clients)
-        compare(clients, MODELS)
+        compare(clients, MODELS, seconds=3)
     if "tensorrt" not in clients:
         print("tensorrt was not checked: it runs only in the container, and there is no Docker engine.")
 

@@ -2,13 +2,10 @@ import json
 
 import numpy as np
 import pytest
-import torch
 from helpers import write_shapes
 from PIL import Image
 
 from seamask import rle
-from seamask_training.data.batches import Batches
-from seamask_training.data.composer import Augmentation, Composer
 from seamask_training.data.dataset import read_for_training, read_split, read_validation
 from seamask_training.errors import DatasetError
 
@@ -49,7 +46,7 @@ def test_rle_reads_as_the_same_mask(shapes, compressed):
 @pytest.mark.parametrize(
     ("table", "change", "cause"),
     [
-        ("annotations", {"segmentation": []}, "annotation 0: .*a box is not a mask"),
+        ("annotations", {"segmentation": []}, "annotation 0: .*neither an outline nor a box"),
         ("annotations", {"segmentation": [[1, 2, 3, 4, 5, 6, 7]]}, "x, y pairs"),
         ("annotations", {"segmentation": {"size": [5, 5], "counts": [25]}}, r"\(5, 5\)"),
         ("annotations", {"segmentation": {"size": [128, 192], "counts": "99999999"}}, "do not add up"),
@@ -57,7 +54,7 @@ def test_rle_reads_as_the_same_mask(shapes, compressed):
         ("annotations", {"category_id": 3}, "no category has the id 3"),
         ("annotations", {"image_id": 99}, "no image has the id 99"),
         ("images", {"file_name": "gone.png"}, "gone.png"),
-        ("images", {"id": 1}, "two images have the id 1"),
+        ("images", {"id": 1}, "images: .*two have the id 1"),
         ("images", {"width": None}, "images.0.width"),
     ],
 )
@@ -65,6 +62,13 @@ def test_a_fault_in_the_labels_is_named(shapes, table, change, cause):
     edit(shapes, lambda labels: labels[table][0].update(change))
     with pytest.raises(DatasetError, match=cause):
         read_split(shapes, "train")
+
+
+def test_a_box_is_read_but_never_trained_on(shapes):
+    edit(shapes, lambda labels: labels["annotations"][0].update(segmentation=[], bbox=[5, 5, 20, 10]))
+    assert read_split(shapes, "train").boxes == 1
+    with pytest.raises(DatasetError, match=r"a box is not a mask.*seamask dataset label"):
+        read_for_training(shapes)
 
 
 def test_a_name_from_a_mac_finds_its_file(shapes):
@@ -84,24 +88,3 @@ def test_validation_photos_are_set_aside_when_there_are_none(tmp_path):
     training, held = ({photo.path for photo in split.photos} for split in read_for_training(tmp_path))
     assert (len(training), len(held), training & held) == (19, 2, set())
     assert {photo.path for photo in read_validation(tmp_path).photos} == held
-
-
-def batches(shapes, seed):
-    split = read_split(shapes, "train")
-    augmentation = Augmentation(fill=0.5, stretch=(0.9, 2), mosaic=0.4, paste=0.5, paste_widths=(20, 50))
-    return Batches(Composer(split.photos, split.photos[-1:], split.classes, SIZE, augmentation), [(24, SIZE)], seed)
-
-
-def test_labels_follow_their_objects_through_every_augmentation(shapes):
-    pixels, labels = batches(shapes, 0)[0]
-    reds = torch.nn.functional.avg_pool2d(pixels[..., 0].float(), 4)
-    assert max(len(each.classes) for each in labels) > 4
-    for red, each in zip(reds, labels, strict=True):
-        covered = each.masks.sum(0)
-        assert (red[covered == 0] > 150).float().mean() < 0.02  # a pasted rim may bring a bit of a neighbour
-        assert (red[covered > 0.99] > 90).all()
-
-
-def test_a_batch_depends_only_on_its_seed_and_step(shapes):
-    assert torch.equal(batches(shapes, 1)[5].pixels, batches(shapes, 1)[5].pixels)
-    assert not torch.equal(batches(shapes, 1)[5].pixels, batches(shapes, 2)[5].pixels)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import onnx
 import pytest
 import torch
@@ -17,12 +16,12 @@ from seamask_serving.launcher import serving
 from seamask_serving.repository import FLOAT_GRAPH, STARTERS, select
 from seamask_serving.runtimes import ONNXRUNTIME
 from seamask_training import predictor, scoring
-from seamask_training.data.batches import Batches
-from seamask_training.data.composer import Augmentation, Composer
 from seamask_training.data.dataset import read_split
-from seamask_training.data.scene import Scene
 from seamask_training.models.families import build_model
 from seamask_training.presets import ABLATIONS, PRESETS
+from seamask_training.scenes.batches import Batch, Batches
+from seamask_training.scenes.composer import Augmentation, Composer
+from seamask_training.scenes.scene import Scene
 
 SIZE = (192, 256)
 CLASSES = ["box", "wedge"]
@@ -39,14 +38,14 @@ def stepped(preset, shapes):
             module.momentum = 1  # so that one step gives it usable statistics
         if isinstance(module, torch.nn.Conv2d) and module.out_channels == len(CLASSES) and module.bias is not None:
             torch.nn.init.zeros_(module.bias)  # so that it finds something
-    pixels, labels = Batches(Composer(split.photos, [], split.classes, SIZE, Augmentation()), [(2, SIZE)], seed=0)[0]
+    batch = Batches(Composer(split.photos, [], split.classes, SIZE, Augmentation()), [(2, SIZE)], seed=0)[0, 0]
     optimizer = replace(preset.recipe, learning_rate=1e-5).build_optimizer(model.named_parameters())
-    terms = model.train().losses(pixels, labels)
+    terms = model.train().losses(batch.pixels, batch.labels())
     sum(terms.values()).backward()
     optimizer.step()
     assert all(term.isfinite() and term > 0 for term in terms.values())
     assert not [key for key, value in model.named_parameters() if value.requires_grad and value.grad is None]
-    return model.eval(), pixels
+    return model.eval(), batch.pixels
 
 
 @pytest.mark.parametrize("name", PRESETS)
@@ -79,7 +78,7 @@ def test_an_ablation_trains_and_is_no_other_preset(name, shapes):
 def test_images_with_no_object_teach_only_the_classes(name):
     model = build_model(PRESETS[name].architecture, 1).train()
     pixels = torch.randint(0, 255, (2, *SIZE, 3), dtype=torch.uint8)
-    terms = model.losses(pixels, [Scene.blank(SIZE).labels()] * 2)
+    terms = model.losses(pixels, Batch.of([Scene.blank(SIZE)] * 2).labels())
     sum(terms.values()).backward()
     assert terms.pop("focal") > 0
     terms.pop("class_maps", None)
@@ -93,7 +92,7 @@ def test_a_model_overfits_a_few_photos(name, data):
     size, split = (128, 128), read_split(data / "ships", "train")
     photos, classes = split.photos[:4], split.classes
     scenes = [Scene.of_photo(photo, classes, size) for photo in photos]
-    pixels = torch.from_numpy(np.stack([scene.pixels for scene in scenes]))
+    batch = Batch.of(scenes)
     model = build_model(PRESETS[name].architecture, 1)
     optimizer = torch.optim.AdamW(model.parameters(), 3e-3)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, total_steps=150)
@@ -106,7 +105,7 @@ def test_a_model_overfits_a_few_photos(name, data):
     model.train()
     for _ in range(schedule.total_steps):
         optimizer.zero_grad()
-        sum(model.losses(pixels, [scene.labels() for scene in scenes]).values()).backward()
+        sum(model.losses(batch.pixels, batch.labels()).values()).backward()
         optimizer.step()
         schedule.step()
     assert mask_ap() > 0.7

@@ -46,7 +46,8 @@ def labels_of(*boxes):
 def test_objects_get_the_cells_at_their_centre_on_the_levels_of_their_scale():
     config = Solov2Config(scale_ranges=((1, 56), (28, 300)))
     labels = labels_of((16, 32, 32, 48), (28, 28, 228, 228), (124, 124, 164, 164))
-    owners = loss.assign(labels, [(16, 16), (4, 4)], [(16, 16), (64, 64)], config)
+    owners, second = loss.assign([labels, labels], [(16, 16), (4, 4)], [(16, 16), (64, 64)], config)
+    assert (second == owners + 3 * (owners >= 0)).all()  # objects are counted through the batch
     fine, coarse = owners[:256].reshape(16, 16), owners[256:].reshape(4, 4)
     assert list(zip(*(fine == 0).nonzero(), strict=True)) == [(2, 1)]
     assert 1 not in fine

@@ -1,19 +1,22 @@
 """The Lightning module: one training step, for a model of any family."""
 
 import itertools
+import math
 from dataclasses import asdict
 from typing import Any, cast
 
+import cv2
 import lightning
 import torch
 from torch import Tensor
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader
 
-from seamask_training.data.batches import Batch, Batches
 from seamask_training.errors import RunError
+from seamask_training.models.families import Architecture
 from seamask_training.models.segmenter import Segmenter
 from seamask_training.recipe import Recipe
+from seamask_training.scenes.batches import Batch, Batches
 from seamask_training.schedule import Schedule
 from seamask_training.weights import FORMAT_VERSION
 
@@ -24,6 +27,7 @@ class Learner(lightning.LightningModule):
     def __init__(
         self,
         model: Segmenter,
+        architecture: Architecture,
         recipe: Recipe,
         schedule: Schedule,
         batches: Batches,
@@ -32,9 +36,9 @@ class Learner(lightning.LightningModule):
     ) -> None:
         """`settings` identify the run, and go into its checkpoints."""
         super().__init__()
-        self.model, self.recipe, self.schedule = model, recipe, schedule
+        self.model, self.architecture, self.recipe, self.schedule = model, architecture, recipe, schedule
         self.batches, self.workers, self.settings = batches, workers, settings
-        self.average = AveragedModel(model, use_buffers=True) if recipe.average_weights else None
+        self.average = AveragedModel(model, use_buffers=True).requires_grad_(False) if recipe.average_weights else None
 
     @property
     def result(self) -> Segmenter:
@@ -42,8 +46,18 @@ class Learner(lightning.LightningModule):
         return cast(Segmenter, self.average.module) if self.average else self.model
 
     def train_dataloader(self) -> DataLoader[Batch]:
-        steps = itertools.count(self.schedule.step)
-        return DataLoader(self.batches, batch_size=None, sampler=steps, num_workers=self.workers)
+        steps = zip(itertools.count(self.schedule.step), itertools.repeat(self.global_rank))
+        if self.workers:
+            self.batches.composer.preload()
+        return DataLoader(
+            self.batches,
+            batch_size=None,
+            sampler=steps,
+            num_workers=self.workers,
+            pin_memory=self.on_gpu,
+            worker_init_fn=lambda _: cv2.setNumThreads(0),
+            multiprocessing_context="fork" if self.workers else None,
+        )
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.recipe.build_optimizer(self.model.named_parameters())
@@ -53,13 +67,14 @@ class Learner(lightning.LightningModule):
             group["lr"] = group["full_lr"] * self.recipe.rate_factor(self.schedule.progress)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        terms = self.model.losses(*batch)
-        total = torch.stack(list(terms.values())).sum()
-        if not total.isfinite():
+        terms = self.model.losses(batch.pixels, batch.labels())
+        stacked = torch.stack(list(terms.values()))
+        values = dict(zip(terms, stacked.tolist(), strict=True))
+        if not math.isfinite(sum(values.values())):
             raise RunError(f"the loss is not finite at step {self.schedule.step}; the last checkpoint is untouched")
         self.schedule.step += 1
-        self.schedule.losses.append({"step": self.schedule.step} | {name: term.item() for name, term in terms.items()})
-        return total
+        self.schedule.losses.append({"step": self.schedule.step} | values)
+        return stacked.sum()
 
     def on_before_zero_grad(self, optimizer: torch.optim.Optimizer) -> None:
         if self.average:
@@ -70,5 +85,6 @@ class Learner(lightning.LightningModule):
         checkpoint["seamask"] = {
             "format_version": FORMAT_VERSION,
             "settings": self.settings,
+            "architecture": asdict(self.architecture),
             "schedule": asdict(self.schedule),
         }

@@ -5,13 +5,11 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from PIL import Image, ImageOps
 
-from seamask import drawing, images
 from seamask.files import replacing
+from seamask_training import sheets
 from seamask_training.validation import Verdict
 
-TILE = (480, 320)
 SHEET_PHOTOS = 12
 
 
@@ -36,13 +34,8 @@ def save_curves(path: Path, losses: Sequence[dict[str, float]], validations: Seq
 
 def save_sheet(path: Path, verdict: Verdict) -> None:
     """Two pairs a row. In each, the labels are on the left, and the answer at the default threshold on the right."""
-    shown = verdict.photos[:SHEET_PHOTOS]
-    sheet = Image.new("RGB", (4 * TILE[0], (len(shown) + 1) // 2 * TILE[1]))
-    for index, (photo, (truth, found)) in enumerate(shown):
-        labelled = images.load(photo.path)
-        predicted = found[found.confidence >= verdict.score_threshold].draw(labelled)
-        drawing.draw_objects(labelled, [row.mask for row in truth], [f"label: {row.class_name}" for row in truth])
-        for column, picture in enumerate((labelled, predicted), start=index % 2 * 2):
-            sheet.paste(ImageOps.pad(picture, TILE), (column * TILE[0], index // 2 * TILE[1]))
-    with replacing(path) as partial:
-        sheet.save(partial, quality=90)
+    tiles = []
+    for photo, (_, found) in verdict.photos[:SHEET_PHOTOS]:
+        predicted = found[found.confidence >= verdict.score_threshold].draw(photo.path)
+        tiles += map(sheets.tile, (sheets.labelled(photo, "label: "), predicted))
+    sheets.save(path, tiles)

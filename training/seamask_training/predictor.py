@@ -10,13 +10,13 @@ from seamask.instances import Instances
 from seamask_serving.frames import Frame
 from seamask_serving.graph import Slots, lowest_thresholds
 from seamask_serving.masks import read_slots
+from seamask_training.hardware import best_device
 from seamask_training.models.segmenter import Segmenter
 
 
 def for_inference(model: Segmenter) -> Segmenter:
     """The model on a GPU if there is one, in the memory layout that its pixels arrive in."""
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    return model.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+    return model.eval().to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
 
 
 def run(model: Segmenter, *inputs: NDArray[Any]) -> Slots[NDArray[Any]]:

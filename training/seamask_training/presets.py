@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from seamask.images import Size
-from seamask_training.data.composer import Augmentation
 from seamask_training.errors import RunError
 from seamask_training.models.algaemask.config import AlgaeMaskConfig, Stage
 from seamask_training.models.attention import ATTENTION
 from seamask_training.models.families import Architecture
 from seamask_training.models.solov2.config import Solov2Config
 from seamask_training.recipe import Recipe
+from seamask_training.scenes.composer import Augmentation
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ SOLOV2_LITE = Solov2Config(
     head="pixel",
     width=64,
     kernel_width=16,
+    dense_blocks=2,
     scale_ranges=((1, 48), (40, 112), (96, 240), (200, 1024)),
     min_centre_radius=0.35,
     iou_scores=True,
@@ -52,7 +53,16 @@ SOLOV2_LITE = Solov2Config(
     slot_mask_size=(56, 80),
 )
 CAMERA_SCENES = Augmentation(
-    scale=(0.85, 1.0), fill=0.75, stretch=(0.9, 2.1), mosaic=0.3, backgrounds=0.33, paste=0.33, camera_effects=True
+    scale=(0.85, 1.0),
+    fill=0.75,
+    zoom=1.0,
+    stretch=(0.9, 2.1),
+    mosaic=0.3,
+    backgrounds=0.25,
+    paste=0.3,
+    waterfronts=0.35,
+    drawn=0.4,
+    camera_effects=True,
 )
 
 ALGAEMASK_LITE = AlgaeMaskConfig(

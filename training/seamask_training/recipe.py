@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import torch
 from torch import nn
 
 from seamask.images import Size
-from seamask_training.data.composer import Augmentation
+from seamask_training.scenes.composer import Augmentation
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Recipe:
     """The defaults are SOLOv2's 36-epoch recipe."""
 
     batches: tuple[tuple[int, Size], ...] = ((16, (448, 768)),)  # scenes and their size; steps take turns
-    epochs: int = 36
+    epochs: float = 36
     steps: int | None = None  # if set, the length of a run whatever the dataset's size
     optimizer: Literal["sgd", "adamw"] = "sgd"
     learning_rate: float = 0.01
@@ -28,6 +28,13 @@ class Recipe:
     max_gradient_norm: float = 35.0
     average_weights: bool = False  # validate and keep an exponential moving average
     augmentation: Augmentation = field(default_factory=Augmentation)
+
+    def scaled(self, batch_scale: int, devices: int) -> "Recipe":
+        """With `batch_scale` times the scenes on each device, and the learning rate that suits their sum."""
+        rate = self.learning_rate * (batch_scale * devices) ** (1 if self.optimizer == "sgd" else 0.5)
+        batches = tuple((count * batch_scale, size) for count, size in self.batches)
+        steps = self.steps and math.ceil(self.steps / (batch_scale * devices))
+        return replace(self, batches=batches, learning_rate=rate, steps=steps, epochs=self.epochs / devices)
 
     def default_steps(self, photos: int) -> int:
         scenes_per_step = sum(count for count, _ in self.batches) / len(self.batches)

@@ -32,6 +32,8 @@ class Case(NamedTuple):
 
 
 def metrics(cases: Sequence[Case], classes: Sequence[str], kind: Kind = "segm") -> Metrics:
+    if not classes:
+        return dict.fromkeys(METRICS)
     evaluation = _match(cases, classes, kind)
     with redirect_stdout(io.StringIO()):
         evaluation.accumulate()
@@ -39,11 +41,12 @@ def metrics(cases: Sequence[Case], classes: Sequence[str], kind: Kind = "segm") 
     return {name: float(value) if value >= 0 else None for name, value in zip(METRICS, evaluation.stats, strict=True)}
 
 
-def report(cases: Sequence[Case], classes: Sequence[str]) -> dict[str, Any]:
+def report(cases: Sequence[Case], classes: Sequence[str], boxes_only: bool = False) -> dict[str, Any]:
     """Mask and box metrics, over all classes and for each."""
 
     def both(names: Sequence[str]) -> dict[str, Metrics]:
-        return {"mask": metrics(cases, names, "segm"), "box": metrics(cases, names, "bbox")}
+        masks = dict.fromkeys(METRICS) if boxes_only else metrics(cases, names, "segm")
+        return {"mask": masks, "box": metrics(cases, names, "bbox")}
 
     return {"photos": len(cases), **both(classes), "classes": {name: both([name]) for name in classes}}
 

@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import nullcontext
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -32,11 +33,12 @@ class Supervisor(lightning.Callback):
         """`started` is the `time.monotonic` from which the run's time counts."""
         self.run, self.learner, self.validation, self.card, self.bar = run, learner, validation, card, bar
         self.task = bar.add_task("starting", total=1.0, left="")
-        self.last_tick = self.last_checkpoint = started
+        self.last_tick, self.saved_at_s = started, learner.schedule.elapsed_s
 
     def on_train_batch_end(self, trainer: lightning.Trainer, *_: Any, **__: Any) -> None:
         schedule = self.learner.schedule
-        schedule.elapsed_s += self._tick()
+        # With several devices the first one's clock decides, so that all validate, save and stop at the same step.
+        schedule.elapsed_s += trainer.strategy.broadcast(self._tick())
         recent = schedule.losses[-50:]
         loss = sum(value for row in recent for name, value in row.items() if name != "step") / len(recent)
         left = timedelta(seconds=round(schedule.remaining_s))
@@ -45,12 +47,16 @@ class Supervisor(lightning.Callback):
         )
         trainer.should_stop = schedule.progress >= 1
         if validating := schedule.validation_is_due:
-            self._validate(loss)
+            if trainer.is_global_zero:  # alone, so that each photo counts once
+                self._validate(loss)
+            schedule.count_validation(trainer.strategy.broadcast(self._tick()))
+            self._tick()  # the others have only waited
             schedule.finished = trainer.should_stop
-        if validating or self.last_tick - self.last_checkpoint > CHECKPOINT_INTERVAL_S:
-            with replacing(self.run / CHECKPOINT_FILE) as partial:
-                trainer.save_checkpoint(partial, weights_only=False)
-            self.last_checkpoint = self.last_tick
+        if validating or schedule.elapsed_s - self.saved_at_s > CHECKPOINT_INTERVAL_S:
+            path = self.run / CHECKPOINT_FILE
+            with replacing(path) if trainer.is_global_zero else nullcontext(path) as partial:
+                trainer.save_checkpoint(partial, weights_only=False)  # all take part, and the first writes
+            self.saved_at_s = schedule.elapsed_s
 
     def _tick(self) -> float:
         before, self.last_tick = self.last_tick, time.monotonic()
@@ -71,7 +77,6 @@ class Supervisor(lightning.Callback):
         plots.save_sheet(self.run / "predictions.jpg", verdict)
         with replacing(self.run / "history.json") as partial:
             partial.write_text(json.dumps({"validations": schedule.validations, "losses": schedule.losses}))
-        schedule.count_validation(self._tick())
         self.bar.console.print(
             f"step {schedule.step}: loss {loss:.3f}, mask AP {row['AP']:.3f} on {row['photos']} photos, "
             f"threshold {verdict.score_threshold:.2f}, {timedelta(seconds=round(schedule.remaining_s))} left"

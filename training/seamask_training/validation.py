@@ -11,10 +11,10 @@ from seamask import rle
 from seamask.images import Size
 from seamask_serving.frames import Frame
 from seamask_training import scoring
-from seamask_training.data.composer import Augmentation, Composer
 from seamask_training.data.dataset import Outline, Photo
 from seamask_training.models.segmenter import Segmenter
 from seamask_training.predictor import predict
+from seamask_training.scenes.composer import Augmentation, Composer
 
 MAX_PHOTOS = 300
 PHOTOS_PER_SCENE = 2

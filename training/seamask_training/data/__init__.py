@@ -1,1 +1,1 @@
-"""Datasets, and the training scenes made from them."""
+"""Datasets on disk: reading them, and writing new ones."""

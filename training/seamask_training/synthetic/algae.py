@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from seamask_serving.frames import Pixels
-from seamask_training.data.effects import log_uniform
+from seamask_training.scenes.effects import log_uniform
 from seamask_training.synthetic import shapes, textures
 from seamask_training.synthetic.canvas import HEIGHT, SARGASSUM, Canvas, colour, ramp, shaded
 from seamask_training.synthetic.scenery import Scenery, one_of

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from seamask_training.data import pasting
-from seamask_training.data.effects import log_uniform
-from seamask_training.data.scene import Scene
+from seamask_training.scenes import pasting
+from seamask_training.scenes.effects import log_uniform
+from seamask_training.scenes.scene import Scene
 from seamask_training.synthetic import shapes
 from seamask_training.synthetic.canvas import DISTURBANCE, HEIGHT, WIDTH, Canvas, colour, ramp, shaded
 from seamask_training.synthetic.scenery import SIZE, Scenery, one_of

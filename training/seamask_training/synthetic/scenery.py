@@ -10,8 +10,8 @@ from numpy.random import Generator
 
 from seamask_serving.frames import Pixels
 from seamask_training.data.dataset import Photo
-from seamask_training.data.scene import Scene
 from seamask_training.errors import DatasetError
+from seamask_training.scenes.scene import Scene
 
 SIZE = (544, 960)
 MAX_PHOTOS = 600  # of each kind, to bound memory

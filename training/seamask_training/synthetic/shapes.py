@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from seamask_training.data.effects import log_uniform
+from seamask_training.scenes.effects import log_uniform
 from seamask_training.synthetic.canvas import COLUMNS, HEIGHT, ROWS, WIDTH, Canvas, ramp
 from seamask_training.synthetic.scenery import SIZE
 from seamask_training.synthetic.textures import Field

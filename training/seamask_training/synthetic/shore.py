@@ -6,7 +6,7 @@ from numpy.random import Generator
 
 from seamask_serving import frames
 from seamask_serving.frames import Pixels
-from seamask_training.data.effects import log_uniform
+from seamask_training.scenes.effects import log_uniform
 from seamask_training.synthetic import shapes, textures, water
 from seamask_training.synthetic.canvas import HEIGHT, ROWS, WIDTH, Canvas, colour, ramp, shaded
 from seamask_training.synthetic.scenery import SIZE, Scenery, in_any_season, one_of

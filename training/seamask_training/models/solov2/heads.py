@@ -12,6 +12,7 @@ from seamask_training.models.attention import ATTENTION
 from seamask_training.models.cells import cell_places, flatten_cells, take
 from seamask_training.models.fpn import FeaturePyramid
 from seamask_training.models.layers import (
+    Residual,
     add_coarser,
     centres,
     class_predictor,
@@ -49,8 +50,17 @@ class Head(nn.Module):
 
     def mask_logits(self, kernels: Tensor, mask_feature: Tensor) -> Tensor:
         """The dynamic 1 x 1 convolution: [B, K, D] on [B, C, h, w] gives [B, K, h, w]."""
-        pixels = mask_feature.permute(0, 2, 3, 1).flatten(1, 2)  # as it lies in memory
-        return (kernels @ pixels.transpose(1, 2)).unflatten(2, mask_feature.shape[2:])  # type: ignore[no-any-return]
+        responses = kernels[..., : mask_feature.shape[1]] @ as_rows(mask_feature)
+        return self.placed(responses.unflatten(2, mask_feature.shape[2:]), kernels)
+
+    def placed(self, responses: Tensor, kernels: Tensor) -> Tensor:
+        """The logits, from the responses [B, K, h, w] to `kernels`."""
+        return responses
+
+
+def as_rows(mask_feature: Tensor) -> Tensor:
+    """[B, C, h, w] to [B, C, h * w], as it lies in memory."""
+    return mask_feature.permute(0, 2, 3, 1).flatten(1, 2).transpose(1, 2)
 
 
 class GridHead(Head):
@@ -100,6 +110,7 @@ class PixelHead(Head):
         self.deepen = conv_bn(channels[2], width, 3)  # behind a wide stem the finer features are only a few layers deep
         self.pyramid = FeaturePyramid([width, *channels[3:]], width, partial(conv_bn, activate=False), separable)
         self.attention = ATTENTION[config.attention](width)
+        self.dense = nn.Sequential(*(Residual(width) for _ in range(config.dense_blocks)))
         # Stride 8 has three quarters of all cells, so it is half as wide.
         self.fine_lateral = conv_bn(channels[1], narrow, 3, activate=False)
         self.fine_context = conv_bn(width, narrow, activate=False)
@@ -116,7 +127,8 @@ class PixelHead(Head):
 
     def forward(self, features: Sequence[Tensor]) -> HeadMaps:
         detail, fine, middle, *rest = features
-        levels = [self.attention(level) for level in self.pyramid([self.deepen(middle), *rest])]
+        middle, *rest = self.pyramid([self.deepen(middle), *rest])
+        levels = [self.attention(level) for level in (self.dense(middle), *rest)]
         levels.insert(0, self.fine(add_coarser(self.fine_lateral(fine), self.fine_context(levels[0]))))
         towers = [tower(level) for tower, level in zip(self.towers, levels, strict=True)]
         coarse = self.coarse(add_coarser(levels[0], self.context(add_coarser(levels[1], levels[2]))))
@@ -133,11 +145,10 @@ class PixelHead(Head):
         """Each cell's kernel, then its x, y and stride."""
         return torch.cat([super().cell_kernels(maps, cells), cell_places(maps.kernels, PIXEL_STRIDES)[0][cells]], dim=2)
 
-    def mask_logits(self, kernels: Tensor, mask_feature: Tensor) -> Tensor:
-        depth, height, width = mask_feature.shape[1:]
-        weights, shift, log_radius, bias, cell, stride = kernels.split([depth, 2, 2, 1, 2, 1], dim=2)
+    def placed(self, responses: Tensor, kernels: Tensor) -> Tensor:
+        height, width = responses.shape[2:]
+        shift, log_radius, bias, cell, stride = kernels[..., -POSITION_TERMS - 3 :].split([2, 2, 1, 2, 1], dim=2)
         centre, radius = cell + shift * stride, 2 * stride * log_radius.clamp(-3, 3).exp()
         across = ((centres(width, MASK_STRIDE, kernels) - centre[..., :1]) / radius[..., :1]).clamp(-16, 16)
         down = ((centres(height, MASK_STRIDE, kernels) - centre[..., 1:]) / radius[..., 1:]).clamp(-16, 16)
-        logits: Tensor = super().mask_logits(weights, mask_feature) + (bias - down * down)[..., :, None]
-        return torch.sub(logits, (across * across)[..., None, :])
+        return torch.sub(responses + (bias - down * down)[..., :, None], (across * across)[..., None, :])

@@ -11,63 +11,62 @@ from seamask_training.models.layers import centres
 from seamask_training.models.losses import dice_loss, focal_loss, quality_focal_loss
 from seamask_training.models.segmenter import MASK_STRIDE, Labels
 from seamask_training.models.solov2.config import Solov2Config
-from seamask_training.models.solov2.heads import Head, HeadMaps
+from seamask_training.models.solov2.heads import Head, HeadMaps, as_rows
 
 
 def losses(head: Head, maps: HeadMaps, labels: list[Labels], config: Solov2Config) -> dict[str, Tensor]:
+    """The whole batch goes at once, because on a GPU each operation costs more to start than to run."""
     class_logits = flatten_cells(maps.class_logits).float()
-    class_targets = torch.zeros_like(class_logits)
     grids = [(level.shape[2], level.shape[3]) for level in maps.class_logits]
-    cell_sizes = head.cell_sizes(maps)
+    owners = assign(labels, grids, head.cell_sizes(maps), config)
+    images, cells = (torch.from_numpy(each).to(class_logits.device) for each in np.nonzero(owners >= 0))
+    objects = torch.from_numpy(owners[owners >= 0]).to(class_logits.device)
+    classes, boxes, truth = (each[objects] for each in _joined(labels))
+
     every_cell = torch.arange(class_logits.shape[1], device=class_logits.device).expand(len(labels), -1)
-    per_image = zip(head.cell_kernels(maps, every_cell), maps.mask_feature.float(), labels, class_targets, strict=True)
+    kernels = head.cell_kernels(maps, every_cell)[images, cells]
+    weights = kernels[:, : config.kernel_width].split((owners >= 0).sum(1).tolist())
+    responses = torch.cat([own @ rows for own, rows in zip(weights, as_rows(maps.mask_feature.float()), strict=True)])
+    logits = head.placed(responses.view_as(truth)[None], kernels[None])[0]
+    predicted = logits.sigmoid()
 
-    dice, bce = [], []
-    for kernels, mask_feature, image_labels, targets in per_image:
-        owners = torch.from_numpy(assign(image_labels, grids, cell_sizes, config)).to(kernels.device)
-        cells = torch.nonzero(owners >= 0)[:, 0]
-        objects = owners[cells]
-        logits = head.mask_logits(kernels[None, cells], mask_feature[None])[0]
-        truth = image_labels.masks[objects]
-        predicted = logits.sigmoid()
-        dice.append(dice_loss(predicted, truth))
-        if config.bce_weight:
-            bce.append(_bce_near_boxes(logits, truth, image_labels.boxes[objects]))
-        targets[cells, image_labels.classes[objects]] = _iou(predicted.detach(), truth) if config.iou_scores else 1.0
-
-    positives = max(1, sum(len(terms) for terms in dice))
+    class_targets = torch.zeros_like(class_logits)
+    class_targets[images, cells, classes] = _iou(predicted.detach(), truth) if config.iou_scores else 1.0
     focal = quality_focal_loss if config.iou_scores else focal_loss
-    terms = {
-        "focal": focal(class_logits, class_targets).sum() / positives,
-        "dice": config.dice_weight * torch.cat(dice).sum() / positives,
-    }
-    if bce:
-        terms["bce"] = config.bce_weight * torch.cat(bce).sum() / positives
-    return terms
+    terms = {"focal": focal(class_logits, class_targets), "dice": config.dice_weight * dice_loss(predicted, truth)}
+    if config.bce_weight:
+        terms["bce"] = config.bce_weight * _bce_near_boxes(logits, truth, boxes)
+    return {name: term.sum() / max(1, len(objects)) for name, term in terms.items()}
 
 
 def assign(
-    labels: Labels, grids: list[tuple[int, int]], cell_sizes: list[tuple[float, float]], config: Solov2Config
+    labels: list[Labels], grids: list[tuple[int, int]], cell_sizes: list[tuple[float, float]], config: Solov2Config
 ) -> NDArray[np.int64]:
-    """For the cells of every level, in order, the index of the object that each answers for, or -1.
+    """[B, the cells of every level]: the object that each answers for, counted through the batch, or -1.
 
     An object gets the cells that touch the region around its centre of mass, 3 x 3 at most, on each level whose
     scale range holds it. Where two want one cell, the smaller wins.
     """
-    sides = (labels.boxes[:, 2:] - labels.boxes[:, :2]).flip(1).cpu().numpy()  # height, width
-    mass_centres = _centres_of_mass(labels.masks).cpu().numpy()
+    every = _joined(labels)
+    images = np.repeat(np.arange(len(labels)), [len(each.classes) for each in labels])
+    sides = (every.boxes[:, 2:] - every.boxes[:, :2]).flip(1).cpu().numpy()  # height, width
+    mass_centres = _centres_of_mass(every.masks).cpu().numpy()
     scales = np.sqrt(sides.prod(1)).clip(config.scale_ranges[0][0], config.scale_ranges[-1][1])
+    largest_first = np.argsort(-scales)
     levels = []
     for grid, cell, (smallest, largest) in zip(grids, np.array(cell_sizes), config.scale_ranges, strict=True):
-        owners = np.full(grid, -1, np.int64)
+        owners = np.full((len(labels), *grid), -1, np.int64)
         middle = mass_centres / cell
         radius = np.maximum(sides * config.centre_region / 2 / cell, config.min_centre_radius).clip(max=1)
         first, last = np.floor(middle - radius).astype(int).clip(min=0), np.floor(middle + radius).astype(int) + 1
-        for index in np.argsort(-scales):
-            if smallest <= scales[index] <= largest:
-                owners[first[index, 0] : last[index, 0], first[index, 1] : last[index, 1]] = index
-        levels.append(owners.ravel())
-    return np.concatenate(levels)
+        for index in largest_first[((smallest <= scales) & (scales <= largest))[largest_first]]:
+            owners[images[index], first[index, 0] : last[index, 0], first[index, 1] : last[index, 1]] = index
+        levels.append(owners.reshape(len(labels), -1))
+    return np.concatenate(levels, axis=1)
+
+
+def _joined(labels: list[Labels]) -> Labels:
+    return Labels(*map(torch.cat, zip(*labels, strict=True)))
 
 
 def _iou(predicted: Tensor, truth: Tensor) -> Tensor:

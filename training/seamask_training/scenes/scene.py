@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
@@ -16,7 +16,6 @@ from seamask.images import Size, fitted
 from seamask_serving import frames
 from seamask_serving.frames import Pixels
 from seamask_training.data.dataset import Photo
-from seamask_training.models.segmenter import MASK_STRIDE, Labels
 
 MIN_VISIBLE_PIXELS = 12
 
@@ -47,6 +46,11 @@ class Scene:
     def size(self) -> Size:
         return self.owners.shape[0], self.owners.shape[1]
 
+    @cached_property
+    def boxes(self) -> list[Sequence[int]]:
+        """The x, y, width and height of each object, for a scene that no longer changes."""
+        return [cv2.boundingRect(self.mask(index)) for index in range(len(self.classes))]
+
     def resized(self, size: Size) -> Scene:
         owners = cv2.resize(self.owners, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         return Scene(frames.resize(self.pixels, size), np.asarray(owners, np.uint16), self.classes)
@@ -56,14 +60,14 @@ class Scene:
         return Scene(self.pixels[window], self.owners[window], self.classes)
 
     def mirrored(self) -> Scene:
-        return Scene(np.asarray(cv2.flip(self.pixels, 1), np.uint8), self.owners[:, ::-1].copy(), self.classes)
+        return Scene(np.asarray(cv2.flip(self.pixels, 1)), np.asarray(cv2.flip(self.owners, 1)), self.classes)
 
     def put(self, other: Scene, top: int, left: int) -> None:
         """Copy `other`, which must fit, over this scene."""
         target = self.cropped(top, left, other.size)
         target.pixels[:] = other.pixels
         target.owners[:] = (other.owners + np.uint16(len(self.classes))) * (other.owners > 0)
-        self.classes += other.classes
+        self.classes = [*self.classes, *other.classes]
 
     def mask(self, index: int) -> NDArray[np.uint8]:
         mask: NDArray[np.bool_] = self.owners == index + 1
@@ -73,14 +77,3 @@ class Scene:
         """The class and mask of each object that still shows."""
         masks = ((class_id, self.mask(index)) for index, class_id in enumerate(self.classes))
         return [(class_id, mask) for class_id, mask in masks if np.count_nonzero(mask) >= MIN_VISIBLE_PIXELS]
-
-    def labels(self) -> Labels:
-        objects = self.visible_objects()
-        height, width = (side // MASK_STRIDE for side in self.size)
-        boxes, masks = np.zeros((len(objects), 4), np.float32), np.zeros((len(objects), height, width), np.float32)
-        for row, (_, mask) in enumerate(objects):
-            x, y, box_width, box_height = cv2.boundingRect(mask)
-            boxes[row] = x, y, x + box_width, y + box_height
-            masks[row] = frames.resize(mask * np.uint8(255), (height, width)) / np.float32(255)
-        classes = torch.tensor([class_id for class_id, _ in objects], dtype=torch.int64)
-        return Labels(classes, torch.from_numpy(boxes), torch.from_numpy(masks))

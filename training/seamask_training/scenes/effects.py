@@ -18,7 +18,7 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 def relight(pixels: Pixels, rng: Generator) -> Pixels:
     """Random saturation, colour cast and exposure, and at times haze or dusk."""
     saturation = 0 if rng.random() < 0.03 else rng.uniform(0.55, 1.4)
-    exposure = rng.uniform(0.3, 0.7) if rng.random() < 0.12 else rng.uniform(0.75, 1.25)
+    exposure = rng.uniform(0.3, 0.7) if rng.random() < 0.18 else rng.uniform(0.75, 1.25)
     haze = rng.uniform(0.1, 0.5) if rng.random() < 0.2 else rng.uniform(-0.1, 0.1)
     mix = (saturation * np.eye(3) + (1 - saturation) * LUMA) * (1 - haze)
     transform = np.column_stack([mix, np.full(3, haze * 190)]) * exposure * rng.normal(1, 0.05, (3, 1))

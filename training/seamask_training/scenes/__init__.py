@@ -1,0 +1,1 @@
+"""The scenes that training makes from photos."""
