@@ -8,6 +8,8 @@ from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
 import grpc
+import numpy as np
+from PIL import Image
 from tritonclient.grpc import service_pb2
 
 from seamask import contract, images, wire
@@ -30,6 +32,7 @@ IN_FLIGHT = 7
 # Until a stopping replica closes its connections, round robin may pick it several times in a row.
 RETRIES = 24
 RETRY_PAUSE_S = 0.01
+WORTH_HALVING = 2_000_000  # pixels; for fewer, asking the model's input size costs more than it can save
 
 Result = TypeVar("Result")
 
@@ -79,18 +82,21 @@ class Calls(ABC):
         to answer in, by default the image's.
         """
         timeout_s = self.timeout_s if timeout_s is None else _checked(timeout_s)
+        left_s = timeout_s
+        if isinstance(image, np.ndarray | Image.Image):
+            image = await self._blocking(images.view, image)
+            if image.height * image.width >= WORTH_HALVING:
+                started, output_size = time.monotonic(), output_size or (image.height, image.width)
+                height, width = (await self._info(model, timeout_s))["input_size"]
+                left_s -= time.monotonic() - started
+                image = await self._blocking(images.halved, image, (height, width))
         data = images.encode(image) if isinstance(image, bytes) else await self._blocking(images.encode, image)
-        request = wire.build_request(data, model, threshold, output_size, timeout_s)
-        return wire.read_response(await self._call_model("ModelInfer", request, model, timeout_s))
+        request = wire.build_request(data, model, threshold, output_size, left_s)
+        return wire.read_response(await self._call_model("ModelInfer", request, model, left_s))
 
     async def info(self, model: str) -> ModelInfo:
         """The ensemble's parameters: its classes, default threshold, weights' hash and what it was trained on."""
-        request = service_pb2.ModelConfigRequest(name=model)
-        config = (await self._call_model("ModelConfig", request, model, self.timeout_s)).config
-        try:
-            return contract.from_parameters({name: value.string_value for name, value in config.parameters.items()})
-        except KeyError:
-            raise self._no_such_model(model, await self.models()) from None
+        return await self._info(model, self.timeout_s)
 
     async def models(self) -> list[str]:
         """The names of the models that are ready."""
@@ -153,6 +159,14 @@ class Calls(ABC):
             with suppress(ModelNotFoundError):
                 return await self._call(method, request, timeout_s)
         raise self._no_such_model(model, await self._models(timeout_s))
+
+    async def _info(self, model: str, timeout_s: float) -> ModelInfo:
+        request = service_pb2.ModelConfigRequest(name=model)
+        config = (await self._call_model("ModelConfig", request, model, timeout_s)).config
+        try:
+            return contract.from_parameters({name: value.string_value for name, value in config.parameters.items()})
+        except KeyError:
+            raise self._no_such_model(model, await self._models(timeout_s)) from None
 
     async def _models(self, timeout_s: float) -> list[str]:
         index = await self._call("RepositoryIndex", service_pb2.RepositoryIndexRequest(ready=True), timeout_s)

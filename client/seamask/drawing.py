@@ -20,7 +20,8 @@ def draw_objects(picture: Image.Image, masks: list[rle.Rle], labels: Sequence[st
     for index in reversed(range(len(masks))):
         x0, y0, x1, y1 = boxes[index]
         colour = COLOURS[index % len(COLOURS)]
-        mask = np.ascontiguousarray(rle.decode([masks[index]])[0, y0:y1, x0:x1])
+        first, strip = rle.columns(masks[index])
+        mask = np.ascontiguousarray(strip[y0:y1, x0 - first : x1 - first])
         around = np.pad(mask, line)
         step = 2 * line
         inside = around[step:, line:-line] & around[:-step, line:-line]

@@ -93,10 +93,12 @@ def _describe(answer: Answer, area: str) -> str:
 
 def _relative_names(sources: Sequence[Path]) -> dict[Path, Path]:
     """Each image once, with its name under the folder that all the sources share."""
-    paths: list[Path] = []
-    for source in sources:
-        found = images.find_images(source) if source.is_dir() else None
-        paths += [source] if found is None else [path for path in found if not path.name.endswith(DRAWN_SUFFIX)]
+    paths = [
+        path
+        for source in sources
+        for path in images.photos_at(source)
+        if path == source or not path.name.endswith(DRAWN_SUFFIX)
+    ]
     if not paths:
         raise SeamaskError(f"there is no image in {', '.join(map(str, sources))}")
     root = os.path.commonpath([os.path.abspath(source if source.is_dir() else source.parent) for source in sources])  # noqa: PTH100

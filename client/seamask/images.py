@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from seamask.contract import IMAGE_FORMATS, MAX_IMAGE_BYTES, SIZE_LIMITS, size_is_allowed
 from seamask.errors import BadImageError
@@ -19,6 +19,15 @@ Size = tuple[int, int]  # height, width
 
 JPEG_QUALITY = 90
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff")
+TURNS = {  # from EXIF's orientation to what makes the picture upright
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def fitted(size: Size, within: Size) -> Size:
@@ -31,18 +40,36 @@ def find_images(folder: Path) -> list[Path]:
     return [path for path in visible_files(folder) if path.suffix.lower() in IMAGE_SUFFIXES]
 
 
+def is_photos(path: Path) -> bool:
+    """Whether `path` names a photo or a folder of them, and so not a video."""
+    return path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def photos_at(path: Path) -> list[Path]:
+    """A folder's photos, or else `path` itself."""
+    return find_images(path) if path.is_dir() else [path]
+
+
 def encode(source: ImageSource) -> bytes:
     """The bytes to send. Files and bytes go as they are; pixels go as BMP, which is lossless and quick."""
     if isinstance(source, bytes | bytearray | memoryview):
-        _check_length(len(source))
+        check_length(len(source))
         return bytes(source)
     if isinstance(source, str | os.PathLike):
         try:
-            _check_length(Path(source).stat().st_size)
+            check_length(Path(source).stat().st_size)
             return Path(source).read_bytes()
         except OSError as error:
             raise BadImageError(f"cannot read {os.fspath(source)}: {error.strerror}") from error
-    return to_bytes(load(source), "BMP")
+    return to_bytes(view(source), "BMP")
+
+
+def halved(picture: Image.Image, within: Size) -> Image.Image:
+    """Halved for as long as that is just how a server would begin to fit it `within`, so the answer is the same."""
+    height, width = fitted((picture.height, picture.width), within)
+    while picture.height % 2 == picture.width % 2 == 0 and picture.height >= 2 * height and picture.width >= 2 * width:
+        picture = picture.reduce(2)
+    return picture
 
 
 def to_bytes(picture: Image.Image, kind: str = "JPEG") -> bytes:
@@ -63,12 +90,18 @@ def snapshot(source: ImageSource) -> ImageSource:
 
 def load(source: ImageSource) -> Image.Image:
     """A new RGB image of `source`, as a viewer shows it."""
+    picture = view(source)
+    return picture.copy() if picture is source else picture
+
+
+def view(source: ImageSource) -> Image.Image:
+    """As `load`, but `source` itself if it is already that."""
     if isinstance(source, np.ndarray):
         return _from_bgr(source)
     if isinstance(source, Image.Image):
         with _decoding():
             _check_size(*source.size)
-            return as_displayed(source.copy())
+            return as_displayed(source)
     if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
         raise BadImageError(f"expected a path, bytes, a PIL image or a BGR array, not {type(source).__name__}")
     with opened(encode(source)) as image:
@@ -78,7 +111,7 @@ def load(source: ImageSource) -> Image.Image:
 @contextmanager
 def opened(data: bytes) -> Iterator[Image.Image]:
     """The image with only its header read, and within the limits. A failure to decode it raises BadImageError."""
-    _check_length(len(data))
+    check_length(len(data))
     if not data:
         raise BadImageError("it is empty")
     with _decoding():
@@ -93,20 +126,32 @@ def opened(data: bytes) -> Iterator[Image.Image]:
 
 
 def orientation(image: Image.Image) -> int:
-    """EXIF's: 1 is upright, and from 5 to 8 the stored picture lies on its side."""
-    return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    """EXIF's: 1 is upright, and from 5 to 8 the stored picture lies on its side. Damaged EXIF counts as upright."""
+    with suppress(Exception):  # of many types
+        if (value := image.getexif()[ExifTags.Base.Orientation]) in TURNS:
+            return int(value)
+    return 1
+
+
+def turned(image: Image.Image, orientation: int) -> Image.Image:
+    """Upright. Pillow's `exif_transpose` also writes the EXIF anew, which fails on many a camera's."""
+    if orientation in TURNS:
+        image = image.transpose(TURNS[orientation])
+        image.info = {}  # or it would be turned again
+    return image
 
 
 def as_displayed(image: Image.Image) -> Image.Image:
-    """Decode `image`, which this may change, to 8-bit RGB with its EXIF rotation applied."""
-    ImageOps.exif_transpose(image, in_place=True)
+    """Decode `image` to 8-bit RGB with its EXIF rotation applied."""
+    image.load()  # which turns a TIFF
+    turn = orientation(image)
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow's own conversion would clip to white
         image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
     elif image.mode == "F":
         raise BadImageError("its pixels are floating-point numbers of no known range; save it with 8 or 16 bits")
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+    return turned(image if image.mode == "RGB" else image.convert("RGB"), turn)
 
 
 @contextmanager
@@ -131,7 +176,7 @@ def _from_bgr(array: NDArray[np.uint8]) -> Image.Image:
     return Image.frombytes("RGB", (width, height), np.ascontiguousarray(array).data, "raw", "BGR")
 
 
-def _check_length(length: int) -> None:
+def check_length(length: int) -> None:
     if length > MAX_IMAGE_BYTES:
         raise BadImageError(f"it has {length:,} bytes, and the limit is {MAX_IMAGE_BYTES:,}")
 

@@ -1,14 +1,10 @@
-"""COCO's compressed run-length encoding, through pycocotools."""
+"""COCO's compressed run-length encoding, mostly through pycocotools."""
 
-import warnings
 from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
-
-# pycocotools 2.0.11 trips this harmless warning on NumPy 2, at every decode.
-warnings.filterwarnings("ignore", "__array__ implementation", DeprecationWarning, "pycocotools")
 
 
 class Rle(TypedDict):
@@ -26,9 +22,41 @@ def from_pycocotools(encoded: Any) -> Rle:
 
 
 def decode(masks: list[Rle]) -> NDArray[np.bool_]:
-    """One or more masks of one size, as bool [N, H, W]."""
-    stack: NDArray[np.uint8] = coco_mask.decode(masks)
-    return stack.view(bool).transpose(2, 0, 1)
+    """One or more masks of one size, as bool [N, H, W]. Only the columns that a mask reaches are written to."""
+    height, width = masks[0]["size"]
+    stack = np.zeros((len(masks), width, height), bool).transpose(0, 2, 1)
+    for whole, mask in zip(stack, masks, strict=True):
+        left, strip = columns(mask)
+        whole[:, left : left + strip.shape[1]] = strip
+    return stack
+
+
+def columns(mask: Rle) -> tuple[int, NDArray[np.bool_]]:
+    """The first column that `mask` reaches, and as bool [H, w] those from there to its last."""
+    (height, width), runs = mask["size"], _runs(mask["counts"])
+    if runs.min(initial=0) < 0 or runs.sum(dtype=float) > height * width:
+        raise ValueError(f"the runs of this RLE do not fit its size of {height, width}")
+    if len(runs) < 2:
+        return 0, np.zeros((height, 0), bool)
+    left, runs[0] = divmod(runs[0], height)
+    runs = runs[: len(runs) // 2 * 2]  # to the last that is inside
+    runs = np.append(runs, -runs.sum() % height)
+    return int(left), (np.arange(len(runs)) % 2 == 1).repeat(runs).reshape(-1, height).T
+
+
+def _runs(counts: str) -> NDArray[np.int64]:
+    """The lengths of the runs, outside and inside by turns. pycocotools does not show them.
+
+    A number is written five bits to a character, lowest first and signed. A sixth bit says that more follow.
+    From the fourth on, each is a difference from the one two before.
+    """
+    codes = np.frombuffer(counts.encode(), np.uint8).astype(np.int64) - ord("0")
+    lasts = np.flatnonzero(codes < 32)
+    firsts = np.append(0, lasts + 1)[:-1]
+    digits = np.where((codes & 48) == 16, codes - 32, codes & 31)
+    runs = np.add.reduceat(digits << 5 * (np.arange(len(codes)) - firsts.repeat(lasts + 1 - firsts)), firsts)
+    runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()
+    return runs
 
 
 def boxes(masks: list[Rle]) -> NDArray[np.float32]:

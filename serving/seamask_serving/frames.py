@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-import simplejpeg
 from numpy.typing import NDArray
 
 from seamask import images
-from seamask.errors import BadImageError
 from seamask.images import Size, fitted
+from seamask_serving import jpeg
 
 Pixels = NDArray[np.uint8]  # [H, W, 3], RGB
 
@@ -22,35 +21,17 @@ class Frame(NamedTuple):
     image_size: Size  # the image as displayed
 
 
-def decode(data: bytes, within: Size) -> tuple[Pixels, Size]:
-    """The upright pixels and the full size. A JPEG is decoded at the smallest scale that still fills `within`."""
-    with images.opened(data) as image:
-        if image.format not in ("JPEG", "MPO"):
-            upright = images.as_displayed(image)
-            return np.asarray(upright), (upright.height, upright.width)
-        orientation = images.orientation(image)
-        on_its_side = orientation in (5, 6, 7, 8)
-        size = (image.width, image.height) if on_its_side else (image.height, image.width)
-        height, width = fitted(size, within)
-        image.draft("RGB", (height, width) if on_its_side else (width, height))
-        plain = _decode_strictly(data, image.size)
-        if plain is not None and orientation == 1 and image.mode != "CMYK":
-            return plain, size
-        return np.asarray(images.as_displayed(image)), size
+def decode(data: bytes, within: Size, buffer: Pixels | None = None) -> tuple[Pixels, Size]:
+    """The upright pixels and the full size. A JPEG is decoded at the smallest scale that still fills `within`.
 
-
-def _decode_strictly(data: bytes, drafted: tuple[int, int]) -> Pixels | None:
-    """The pixels that Pillow would give, a quarter sooner. None for a JPEG with an oddity, which is left to Pillow.
-
-    Pillow paints grey the rest of a frame whose data ends early at a marker, as a camera's half-sent one does.
+    The pixels may be written over the start of `buffer`.
     """
-    try:
-        pixels: Pixels = simplejpeg.decode_jpeg(data, min_width=drafted[0], min_height=drafted[1])
-    except ValueError as error:
-        if "premature end" in str(error).lower():
-            raise BadImageError(f"it is damaged or cut short ({error})") from error
-        return None
-    return pixels if pixels.shape[1::-1] == drafted else None
+    images.check_length(len(data))
+    if data.startswith(jpeg.SIGNATURE):
+        return jpeg.decode(data, within, buffer)
+    with images.opened(data) as image:
+        upright = images.as_displayed(image)
+        return np.asarray(upright), (upright.height, upright.width)
 
 
 def resize(pixels: NDArray[np.uint8], size: Size) -> NDArray[np.uint8]:
@@ -63,12 +44,17 @@ def resize(pixels: NDArray[np.uint8], size: Size) -> NDArray[np.uint8]:
 
 
 def letterbox(pixels: Pixels, image_size: Size, input_size: Size) -> Frame:
-    height, width = fitted(image_size, input_size)
-    padded = np.empty((*input_size, 3), np.uint8)
-    padded[height:] = padded[:height, width:] = PADDING
-    padded[:height, :width] = resize(pixels, (height, width))
-    return Frame(padded, (height, width), image_size)
+    return _fill(np.empty((*input_size, 3), np.uint8), pixels, image_size)
 
 
 def prepare(data: bytes, input_size: Size) -> Frame:
-    return letterbox(*decode(data, input_size), input_size)
+    """A JPEG that needs no resizing is decoded where it belongs, and NumPy then skips the copy."""
+    padded = np.empty((*input_size, 3), np.uint8)
+    return _fill(padded, *decode(data, input_size, padded))
+
+
+def _fill(padded: Pixels, pixels: Pixels, image_size: Size) -> Frame:
+    height, width = fitted(image_size, padded.shape[:2])
+    padded[:height, :width] = resize(pixels, (height, width))  # first, as `pixels` may lie in the padding
+    padded[height:] = padded[:height, width:] = PADDING
+    return Frame(padded, (height, width), image_size)

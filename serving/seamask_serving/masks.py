@@ -20,10 +20,10 @@ def to_instances(
     slots: Slots[NDArray[Any]], fitted_size: Size, output_size: Size, threshold: float, classes: Sequence[str]
 ) -> Instances:
     """The objects of one image, whose `slots` have no batch dimension, that score `threshold` or more."""
-    scale = np.tile((output_size[1] / fitted_size[1], output_size[0] / fitted_size[0]), 2)
-    ranked = np.argsort(-slots.slot_scores, kind="stable")
-    rows, masks = [], []
-    for row in ranked[slots.slot_scores[ranked] >= threshold]:
+    scale = (output_size[1] / fitted_size[1], output_size[0] / fitted_size[0]) * 2
+    scores, rows, masks = slots.slot_scores.tolist(), [], []
+    lowest = float(np.float32(threshold))
+    for row in sorted((row for row, score in enumerate(scores) if score >= lowest), key=lambda row: -scores[row]):
         if mask := paste(slots.slot_masks[row], slots.slot_regions[row] * scale, output_size):
             rows.append(row)
             masks.append(mask)
@@ -35,7 +35,7 @@ def to_instances(
         class_name=np.array(classes)[class_ids],
         rle=masks,
         image_size=output_size,
-        truncated=bool(slots.overflow_score[0] >= threshold),
+        truncated=slots.overflow_score.item() >= lowest,
     )
 
 
@@ -63,18 +63,21 @@ def paste(small: NDArray[np.uint8], region: NDArray[np.floating[Any]], size: Siz
     nearest = across.astype(np.intp)
     knots = np.full((columns + 1, rows + 2), -1, np.float32)  # transposed, with a row outside the mask at each end
     knots[:-1, 1:-1] = small.T - np.float32(MASK_ZERO - 0.5)
-    logits = np.diff(knots, axis=0).take(nearest, axis=0)
-    logits *= (across % 1)[:, None]
-    logits += knots.take(nearest, axis=0)
+    slopes = knots[1:] - knots[:-1]
 
-    flat = logits.ravel()
-    inside = flat > 0
-    flips = np.flatnonzero(inside[1:] != inside[:-1])
-    column, knot = np.divmod(flips, rows + 2)
-    before = flat[flips]
-    down = np.ceil((knot + before / (before - flat[flips + 1]) - 0.5) * ((y1 - y0) / rows) + (y0 - 0.5)).clip(
-        top, bottom
-    )
+    # An edge can lie only in a cell whose four corners do not agree.
+    inside = knots > 0
+    mixed = inside[1:] != inside[:-1]
+    mixed[:, :-1] |= mixed[:, 1:] | (inside[:-1, 1:] != inside[:-1, :-1])
+    mixed[:, -1] = False
+    cells = mixed.take(nearest, axis=0).ravel().nonzero()[0]
+    column = cells // (rows + 2)
+    knot = cells - column * (rows + 2)
+    corner, along = nearest[column] * (rows + 2) + knot, (across - np.floor(across))[column]
+    before, after = (slopes.take(at) * along + knots.take(at) for at in (corner, corner + 1))
+    flips = ((before > 0) != (after > 0)).nonzero()[0]
+    column, knot, before, after = column[flips], knot[flips], before[flips], after[flips]
+    down = np.ceil((knot + before / (before - after) - 0.5) * ((y1 - y0) / rows) + (y0 - 0.5)).clip(top, bottom)
     down[knot == 0], down[knot == rows] = top, bottom
     return encode_edges((left + column) * size[0] + down.astype(np.intp), size)
 
@@ -82,10 +85,10 @@ def paste(small: NDArray[np.uint8], region: NDArray[np.floating[Any]], size: Siz
 def encode_edges(edges: NDArray[np.intp], size: Size) -> rle.Rle | None:
     """The RLE of a mask that flips before each of these pixels, which are counted down the columns and ascend."""
     area = size[0] * size[1]
-    if (edges[1:] == edges[:-1]).any():  # a run has no pixel, or carries on into the next column
-        edges, repeats = np.unique(edges, return_counts=True)
-        edges = edges[repeats % 2 == 1]
+    # Two flips at one place cancel: a run has no pixel, or carries on into the next column.
+    firsts = np.concatenate(([True], edges[1:] != edges[:-1], [True])).nonzero()[0]
+    edges = edges[firsts[:-1][(firsts[1:] - firsts[:-1]) & 1 == 1]] if edges.size else edges
     if not edges.size:
         return None
     ends = np.concatenate(([0], edges[edges < area], [area]))
-    return rle.from_pycocotools(coco_mask.frPyObjects({"size": size, "counts": (ends[1:] - ends[:-1]).tolist()}, *size))
+    return rle.from_pycocotools(coco_mask.frPyObjects({"size": size, "counts": ends[1:] - ends[:-1]}, *size))

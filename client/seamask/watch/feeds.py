@@ -38,7 +38,7 @@ class Pace:
 
 
 def is_photos(source: Source) -> bool:
-    return bool(source.path and (source.path.is_dir() or source.path.suffix.lower() in images.IMAGE_SUFFIXES))
+    return bool(source.path and images.is_photos(source.path))
 
 
 def open_feed(camera: Camera, within: images.Size, every_frame: bool, stop: threading.Event) -> Feed:
@@ -50,7 +50,7 @@ def open_feed(camera: Camera, within: images.Size, every_frame: bool, stop: thre
 
 
 def _photos(source: Path, fps: float, pace: Pace) -> Feed:
-    paths = images.find_images(source) if source.is_dir() else [source]
+    paths = images.photos_at(source)
     if not paths:
         yield SourceError("the folder holds no photo; name each video file as a source of its own")
     for index, path in enumerate(paths):

@@ -35,8 +35,8 @@ def default_frames() -> tuple[list[bytes], str]:
 
 def read_frames(source: Path) -> tuple[list[bytes], str]:
     """From a photo, a folder of them or the start of a video. Photos are sent as they are."""
-    if source.is_dir() or source.suffix.lower() in images.IMAGE_SUFFIXES:
-        paths = images.find_images(source) if source.is_dir() else [source]
+    if images.is_photos(source):
+        paths = images.photos_at(source)
         frames = [_checked(path) for path in paths[:: len(paths) // MOST_FRAMES + 1]]
     else:
         with needs_extra("watch"):

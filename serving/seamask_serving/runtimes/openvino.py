@@ -11,23 +11,32 @@ from seamask_serving.graph import Slots, lowest_thresholds
 from seamask_serving.runtimes import Network
 
 
-def load(path: Path, threads: int) -> Network:
+def compile_for_one_frame(path: Path, threads: int, **more_settings: object) -> Any:
+    """Frame by frame at a fixed shape is quicker than whole batches, whose activations overflow the cache."""
     core = openvino.Core()
     model = core.read_model(path)
-    # Frame by frame at a fixed shape is quicker than whole batches, whose activations overflow the cache.
     model.reshape({each: [1, *(side.get_length() for side in each.partial_shape[1:])] for each in model.inputs})
     settings = {
         "INFERENCE_NUM_THREADS": threads,
         "INFERENCE_PRECISION_HINT": "f32",  # for what is not INT8: bf16 would round coordinates to several pixels
         "ENABLE_CPU_PINNING": False,  # every instance would pin itself to the same cores
     }
-    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    return core.compile_model(model, "CPU", settings | more_settings)
 
-    inputs = len(model.inputs)
+
+def load(path: Path, threads: int) -> Network:
+    model = compile_for_one_frame(path, threads)
+    request, inputs = model.create_infer_request(), len(model.inputs)
+    places = [model.outputs.index(model.output(name)) for name in Slots._fields]
+
+    def run_one(*row: NDArray[Any]) -> list[NDArray[Any]]:
+        outputs = request.infer(row[:inputs], share_inputs=True).to_tuple()
+        return [outputs[place] for place in places]
 
     def run(pixels: NDArray[np.uint8], thresholds: NDArray[np.float32] | None = None) -> Slots[NDArray[Any]]:
-        rows = zip(pixels, lowest_thresholds(len(pixels)) if thresholds is None else thresholds, strict=True)
-        answers = [request.infer([each[None] for each in row[:inputs]], share_inputs=True) for row in rows]
-        return Slots(*(np.concatenate([answer[name] for answer in answers]) for name in Slots._fields))
+        thresholds = lowest_thresholds(len(pixels)) if thresholds is None else thresholds
+        if len(pixels) == 1:
+            return Slots(*run_one(pixels, thresholds))
+        return Slots(*map(np.concatenate, zip(*map(run_one, pixels[:, None], thresholds[:, None]), strict=True)))
 
     return run
