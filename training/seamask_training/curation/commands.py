@@ -1,5 +1,6 @@
 """The `seamask dataset` commands."""
 
+import os
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -34,12 +35,13 @@ def import_(
     keep_unlabelled: Annotated[
         bool, typer.Option("--keep-unlabelled", help="Take a photo that no label file has as showing no object.")
     ] = False,
+    as_boxes: Annotated[bool, typer.Option("--as-boxes", help="Take each polygon as a box, not an outline.")] = False,
 ) -> None:
     """Read COCO, LabelMe or YOLO labels into a dataset."""
     with needs_extra("train"):
-        from seamask_training.importing.run import import_dataset
+        from seamask_training.importing.run import Options, import_dataset
 
-    _announce(import_dataset(source, out, format, keep_unlabelled), out)
+    _announce(import_dataset(source, out, Options(format, keep_unlabelled, as_boxes)), out)
 
 
 @dataset.command()
@@ -97,7 +99,8 @@ def dedupe(
 
     splits, copies = duplicates.dedupe(read_splits(source))
     for copy in copies:
-        console.print(printable(f"{copy.dropped.path} is {'a' if copy.exact else 'a near'} copy of {copy.kept.path}"))
+        dropped, kept = (os.path.relpath(photo.path, source) for photo in (copy.dropped, copy.kept))
+        console.print(printable(f"{dropped} is {'a' if copy.exact else 'a near'} copy of {kept}"))
     console.print(f"Found {len(copies)} duplicate(s), {sum(copy.exact for copy in copies)} of them exact.")
     if out:
         _save(splits, out, source)
@@ -144,6 +147,8 @@ def label(
         else:
             splits = labelling.outline_boxes(source, out, sam, labelme)
     _announce(splits, out)
+    if labelme:
+        console.print("Correct them in LabelMe, then read them back with `seamask dataset import`.")
 
 
 @dataset.command()
@@ -182,4 +187,4 @@ def _announce(splits: "Splits", out: Path) -> None:
     console.print(as_table(splits), soft_wrap=False)
     console.print(f"Wrote {out}")
     if boxes := sum(split.boxes for split in splits.values()):
-        console.print(f"{boxes} object(s) have only a box. `seamask dataset label` outlines them for training.")
+        console.print(f"{boxes} object(s) have only a box. `seamask dataset label` outlines them.")

@@ -56,6 +56,10 @@ def look_alikes(photos: Sequence[Photo]) -> list[Pair]:
     return [pair for pair in pairs if pair.likeness >= SAME_VIEW]
 
 
+def are_copies(photos: Sequence[Photo], pair: Pair) -> bool:
+    return pair.likeness >= SAME_PHOTO and _same_objects(photos[pair.earlier], photos[pair.later], pair.warp)
+
+
 def dedupe(splits: Splits) -> tuple[Splits, list[Copy]]:
     """Of copies, the one outside `train` stays; then the one with most objects; with fewest bare boxes; the largest."""
 
@@ -72,10 +76,10 @@ def dedupe(splits: Splits) -> tuple[Splits, list[Copy]]:
             copies[photo] = Copy(photo, first, exact=True)
     photos = list(by_content.values())
     while photos:  # more than once, because a photo may have more copies than neighbours
-        pairs, before = [pair for pair in look_alikes(photos) if pair.likeness >= SAME_PHOTO], len(copies)
-        for earlier, later, _, warp in pairs:
-            kept, dropped = photos[earlier], photos[later]
-            if kept not in copies and dropped not in copies and _same_objects(kept, dropped, warp):
+        pairs, before = look_alikes(photos), len(copies)
+        for pair in pairs:
+            kept, dropped = photos[pair.earlier], photos[pair.later]
+            if kept not in copies and dropped not in copies and are_copies(photos, pair):
                 copies[dropped] = Copy(dropped, kept, exact=False)
         paired = sorted({index for pair in pairs for index in pair[:2]}) if len(copies) > before else []
         photos = [photos[index] for index in paired if photos[index] not in copies]
@@ -145,6 +149,8 @@ def _warped(grey: Grey, warp: Warp) -> Grey:
 
 
 def _likeness(one: Grey, other: Grey) -> float:
+    if np.array_equal(one, other):  # even with no detail
+        return 1
     a, b = _detail(one), _detail(other)
     return float(a @ b / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-6))
 

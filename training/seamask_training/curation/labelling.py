@@ -2,13 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
 from seamask import images, rle
@@ -20,9 +22,11 @@ from seamask_training.data import dataset
 from seamask_training.data.dataset import Outline, Photo, Split, Splits
 from seamask_training.data.draft import Draft, new_dataset
 from seamask_training.errors import DatasetError
-from seamask_training.importing.from_labelme import MODEL_LABELLED
+from seamask_training.importing.from_labelme import CROWD, MODEL_LABELLED
 
 POLYGON_TOLERANCE = 0.7  # in pixels
+
+Points = NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -32,12 +36,16 @@ class Labeller:
 
 
 def outline_boxes(source: Path, target: Path, sam_name: str, as_labelme: bool) -> Splits:
-    from seamask_training.curation.sam import Sam
-
-    splits = dataset.read_splits(source)
+    try:
+        splits = dataset.read_splits(source)
+    except DatasetError as error:
+        raise DatasetError(f"{error}. To pre-label photos instead, give --model NAME") from error
     if not any(split.boxes for split in splits.values()):
         raise DatasetError(f"every object of {source} has an outline already; --model NAME pre-labels new photos")
-    sam = cache(Sam)
+
+    from seamask_training.curation.sam import Sam
+
+    sam = cache(Sam)  # loaded at the first photo that needs it
 
     def label(photo: Photo) -> Photo:
         boxes = [outline for outline in photo.outlines if outline.box_only]
@@ -82,16 +90,32 @@ def _label_all(splits: Splits, labeller: Labeller, source: Path, target: Path, a
             err.print(f"Resuming, with {done} photo(s) done")
         for name, split in splits.items():
             photos = []
-            for photo in progress(split.photos, f"Labelling {name}", len(split.photos)):
+            for photo in _with_progress(split.photos, f"Labelling {name}"):
                 try:
-                    photos.append(_remembered(photo, labeller, draft.scratch))
+                    answer = _remembered(photo, labeller, draft.scratch)
                 except BadImageError as error:
                     err.print(printable(f"{photo.path}: photo dropped: {error}"))
+                    continue
+                if photo.outlines and not answer.outlines:
+                    err.print(printable(f"{photo.path}: photo dropped: none of its boxes could be outlined"))
+                else:
+                    photos.append(answer)
             labelled[name] = Split(split.classes, photos, "; ".join(filter(None, (labeller.credit, split.description))))
         if not any(split.photos for split in labelled.values()):
-            raise DatasetError(f"no photo of {source} could be read")
-        _write_labelme(draft, labelled) if as_labelme else draft.write(labelled)
+            raise DatasetError(f"no photo of {source} could be labelled")
+        if as_labelme:
+            _write_labelme(draft, labelled)
+        else:
+            draft.write(labelled)
     return labelled
+
+
+def _with_progress(photos: list[Photo], description: str) -> Iterator[Photo]:
+    """A log gets a line for each tenth, because this can take hours."""
+    for done, photo in enumerate(progress(photos, description, len(photos)), start=1):
+        yield photo
+        if not err.is_terminal and done * 10 // len(photos) > (done - 1) * 10 // len(photos):
+            err.print(f"{description}: {done} of {len(photos)}")
 
 
 def _remembered(photo: Photo, labeller: Labeller, folder: Path) -> Photo:
@@ -116,7 +140,7 @@ def _write_labelme(draft: Draft, splits: Splits) -> None:
                     "points": points,
                     "group_id": group,
                     "shape_type": "polygon",
-                    "flags": {MODEL_LABELLED: outline.model_labelled},
+                    "flags": {MODEL_LABELLED: outline.model_labelled, CROWD: outline.crowd},
                 }
                 for group, outline in enumerate(photo.outlines, start=1)
                 for points in _polygons(outline.mask)
@@ -127,9 +151,25 @@ def _write_labelme(draft: Draft, splits: Splits) -> None:
 
 
 def _polygons(mask: rle.Rle) -> list[list[list[float]]]:
-    """The outer edge of each piece. It is traced at twice the size, so that it runs between pixels and not on them."""
+    """One for each piece. Edges are traced at twice the size, so that they run between pixels and not on them."""
     x0, y0, x1, y1 = rle.boxes([mask])[0].astype(int)
     doubled = rle.decode([mask])[0, y0:y1, x0:x1].astype(np.uint8).repeat(2, 0).repeat(2, 1)
-    contours, _ = cv2.findContours(doubled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    edges = (cv2.approxPolyDP(contour, 2 * POLYGON_TOLERANCE, True)[:, 0] for contour in contours)
-    return [((edge + 1) // 2 + (x0, y0)).astype(float).tolist() for edge in edges if len(edge) > 2]
+    contours, hierarchy = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    edges = [(_simplified(contour) + 1) // 2 + (x0, y0) for contour in contours]
+    parents = hierarchy[0, :, 3].tolist() if contours else []
+    for hole, parent in zip(list(edges), parents, strict=True):
+        if parent >= 0:
+            edges[parent] = _with_hole(edges[parent], hole)
+    return [edge.astype(float).tolist() for edge, parent in zip(edges, parents, strict=True) if parent < 0]
+
+
+def _simplified(contour: Points) -> Points:
+    """A small piece keeps more of its corners."""
+    tolerance = min(2 * POLYGON_TOLERANCE, cv2.contourArea(contour) / cv2.arcLength(contour, True) / 8)
+    return cv2.approxPolyDP(contour, tolerance, True)[:, 0]
+
+
+def _with_hole(edge: Points, hole: Points) -> Points:
+    """LabelMe has no holes, so the outline goes in along a line, around the hole, and back."""
+    at = int(np.abs(edge - hole[0]).sum(1).argmin())
+    return np.concatenate([edge[: at + 1], hole, hole[:1], edge[at:]])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from pycocotools import mask as coco_mask
-from rich.box import SIMPLE
+from rich.box import SIMPLE_HEAD
 from rich.table import Table
 from rich.text import Text
 
@@ -29,7 +29,11 @@ def _kinds(outline: Outline) -> list[str]:
 
 
 def as_table(splits: Splits) -> Table:
-    table = Table("split", "class", "photos", *COLUMNS, box=SIMPLE, pad_edge=False, collapse_padding=True)
+    table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, padding=0)
+    for title in ("split", "class"):
+        table.add_column(title, overflow="fold")
+    for title in ("photos", *COLUMNS):
+        table.add_column(title.replace(" ", "\n").replace("-", "-\n"), justify="right", no_wrap=True)
     for name, split in splits.items():
         if not split.photos:
             continue

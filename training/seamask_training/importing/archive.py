@@ -1,10 +1,12 @@
 """Unpacking a zip of photos and labels."""
 
+import lzma
 import shutil
 import zipfile
 import zlib
 from pathlib import Path
 
+from seamask.terminal import progress
 from seamask_training.errors import DatasetError
 
 MAX_FILES = 2_000_000
@@ -25,10 +27,10 @@ def unpack(archive: Path, folder: Path) -> Path:
                 )
             if 2 * size > shutil.disk_usage(folder).free:
                 raise DatasetError(f"importing {archive} needs {2 * size:,} bytes, and the disk has fewer free")
-            for member in members:
+            for member in progress(members, "Unpacking", len(members)):
                 member.filename = member.filename.replace("\\", "/")  # as Windows PowerShell writes them
                 file.extract(member, folder)  # which keeps every name inside the folder
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError, OSError) as error:
         raise DatasetError(f"cannot unpack {archive}: {error}") from error
     entries = [path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX"))]
     return entries[0] if len(entries) == 1 and entries[0].is_dir() else folder

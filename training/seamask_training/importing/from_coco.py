@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field, FiniteFloat
+from pydantic import BaseModel, FiniteFloat
 
 from seamask.terminal import progress
 from seamask_training.data import coco
@@ -26,7 +26,11 @@ class Listing(BaseModel):
 
 class LooseFile(coco.CocoFile):
     images: list[Listing]  # type: ignore[assignment]
-    annotations: list[Any] = Field(default_factory=list)
+    annotations: list[Any] | None = None  # type: ignore[assignment]
+
+
+class Reference(BaseModel):
+    image_id: coco.Id
 
 
 class CvatAttributes(BaseModel):
@@ -43,19 +47,22 @@ def read(intake: Intake, path: Path) -> None:
     try:
         labels = LooseFile.model_validate(coco.read_json(path))
     except ValueError as error:
-        raise DatasetError(f"{path.name} is not in COCO form: {coco.reason(error)}") from error
+        raise DatasetError(f"{intake.source.name(path)} is not in COCO form: {coco.reason(error)}") from error
     names = {str(category.id): category.name for category in labels.categories}
     intake.classes += names.values()
     intake.description = intake.description or labels.description
     split = split_named([*intake.source.parts(path)[:-1], path.stem])
     sheets: dict[str, Sheet | None] = {}
-    for image in progress(labels.images, f"Reading {path.name}", len(labels.images)):
+    # A photo goes to the entry that names it exactly, and not to one that only has its file name.
+    listings = sorted(labels.images, key=lambda image: not intake.source.has(str(image.file_name)))
+    for image in progress(listings, "Reading photos", len(listings)):
         sheets[str(image.id)] = None
         with intake.attempt("photo", path, str(image.file_name)):
             photo = intake.source.locate(str(image.file_name), path, split)
             size = _stated_size(image)
             sheets[str(image.id)] = intake.open(photo, split or intake.source.split_of(photo), path, size)
-    for index, row in enumerate(labels.annotations):
+    rows = labels.annotations or []
+    for index, row in enumerate(progress(rows, "Reading labels", len(rows))):
         with intake.attempt("object", path, f"annotation {row.get('id', index) if isinstance(row, dict) else index}"):
             _add(row, sheets, names)
 
@@ -66,23 +73,25 @@ def _stated_size(image: Listing) -> tuple[int, int] | None:
 
 
 def _add(content: Any, sheets: Mapping[str, Sheet | None], names: Mapping[str, str]) -> None:
-    row = coco.CocoAnnotation.model_validate(content)
-    if not (sheet := sheets.get(str(row.image_id))):
-        known = str(row.image_id) in sheets
-        raise ValueError("its photo was dropped" if known else f"no image has the id {row.image_id!r}")
+    image_id = Reference.model_validate(content).image_id
+    if not (sheet := sheets.get(str(image_id))):
+        raise ValueError("its photo was dropped" if str(image_id) in sheets else f"no image has the id {image_id!r}")
+    sheet.has_objects = True
+    row = coco.CocoAnnotation.model_validate({key: value for key, value in content.items() if value is not None})
     if str(row.category_id) not in names:
         raise ValueError(f"no category has the id {row.category_id!r}")
     attributes = content.get("attributes")
     cvat = CvatAttributes.model_validate(attributes if isinstance(attributes, dict) else {})
     if cvat.occluded is not None:  # CVAT marks every painted mask as a crowd
         row.iscrowd = cvat.is_crowd
-    if cvat.rotation and len(row.bbox or ()) == 4 and not row.has_outline:
-        row.bbox, row.area = _around_turned(row.bbox or [], math.radians(cvat.rotation)), None
+    if row.bbox and len(row.bbox) == 4 and not row.has_outline and (cvat.rotation or min(row.bbox[2:]) < 0):
+        row.bbox, row.area = _upright(row.bbox, math.radians(cvat.rotation)), None
     sheet.add(Outline.of_annotation(row, names[str(row.category_id)], sheet.drawn_size))
 
 
-def _around_turned(box: list[float], angle: float) -> list[float]:
+def _upright(box: list[float], angle: float) -> list[float]:
+    """The box around one that is turned, or was dragged from another corner than the top left."""
     x, y, width, height = box
     cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
-    across, down = width * cos + height * sin, width * sin + height * cos
+    across, down = abs(width) * cos + abs(height) * sin, abs(width) * sin + abs(height) * cos
     return [x + (width - across) / 2, y + (height - down) / 2, across, down]

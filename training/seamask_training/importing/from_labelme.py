@@ -2,12 +2,13 @@
 
 import base64
 import math
-import re
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
+from PIL import Image
+from pycocotools import mask as coco_mask
 from pydantic import BaseModel, FiniteFloat
 
 from seamask import images, rle
@@ -17,8 +18,10 @@ from seamask_training.data.coco import read_json
 from seamask_training.data.dataset import Outline
 from seamask_training.importing.intake import Intake
 
-MODEL_LABELLED = "model-labelled"  # a shape's flag
-IGNORED = "__ignore__"  # LabelMe's own label for a region to leave out
+MODEL_LABELLED, CROWD = "model-labelled", "crowd"  # flags of a shape
+IGNORED, BACKGROUND = "__ignore__", "_background_"  # LabelMe's own labels
+MASKS = "Masks"  # the XML form's folder of pictures that are labels, not photos
+ENCLOSED = 0.95  # the share of an object that its box holds at least
 
 
 class Shape(BaseModel, coerce_numbers_to_str=True):
@@ -26,8 +29,11 @@ class Shape(BaseModel, coerce_numbers_to_str=True):
     points: list[tuple[FiniteFloat, FiniteFloat]]
     shape_type: str | None = None
     group_id: str | None = None
-    flags: dict[str, Any] | None = None
+    flags: Any = None
     mask: str | None = None  # a PNG in base64, whose top left corner is the first point
+
+    def is_flagged(self, flag: str) -> bool:
+        return isinstance(self.flags, dict) and bool(self.flags.get(flag))
 
     def draw(self, size: Size) -> rle.Rle:
         match self.shape_type or "polygon", self.points:
@@ -39,8 +45,10 @@ class Shape(BaseModel, coerce_numbers_to_str=True):
             case "circle", [centre, rim]:
                 return shapes.circle(*centre, math.dist(centre, rim), size)
             case "mask", [(x, y), _] if self.mask:
-                patch = images.load(base64.b64decode(self.mask)).convert("L")
-                return rle.encode(np.asarray(patch.crop((-int(x), -int(y), size[1] - int(x), size[0] - int(y)))) > 0)
+                with images.opened(base64.b64decode(self.mask)) as patch:
+                    whole = Image.new("RGB", size[::-1])
+                    whole.paste(patch.convert("RGB"), (int(x), int(y)))
+                return rle.encode(np.asarray(whole).any(2))
             case kind, points:
                 raise ValueError(f"a {kind} of {len(points)} point(s) encloses no area")
 
@@ -64,31 +72,48 @@ def is_xml(path: Path) -> bool:
 
 def read(intake: Intake, path: Path) -> None:
     with intake.attempt("file", path):
-        labels = LabelMeFile.model_validate(_from_xml(path) if is_xml(path) else read_json(path))
+        labels = LabelMeFile.model_validate(_from_xml(intake, path) if is_xml(path) else read_json(path))
         size = (labels.imageHeight, labels.imageWidth) if labels.imageHeight and labels.imageWidth else None
         sheet = intake.open(_photo(intake, path, labels), intake.source.split_of(path), path, size)
         objects: dict[tuple[str, str | int], list[tuple[Shape, rle.Rle]]] = {}
         for index, content in enumerate(labels.shapes, start=1):
             with intake.attempt("object", path, f"shape {index}"):
+                sheet.has_objects |= not isinstance(content, dict) or content.get("label") != BACKGROUND
                 shape = Shape.model_validate(content)
-                if shape.label in (IGNORED, "_background_"):
+                if shape.label in (IGNORED, BACKGROUND):
                     raise ValueError(f"{shape.label} is not a class")
                 part = shape, shape.draw(sheet.drawn_size)
                 objects.setdefault((shape.label, shape.group_id or index), []).append(part)
         for (label, _), parts in objects.items():
             with intake.attempt("object", path, repr(label)):
-                box_only = len(parts) == 1 and parts[0][0].shape_type == "rectangle"
-                by_model = any((shape.flags or {}).get(MODEL_LABELLED) for shape, _ in parts)
-                mask = shapes.union([mask for _, mask in parts])
-                sheet.add(Outline(label, mask, box_only=box_only, model_labelled=by_model))
+                sheet.add(_joined(label, parts))
+
+
+def _joined(label: str, parts: list[tuple[Shape, rle.Rle]]) -> Outline:
+    """A lone rectangle is a box. So is one drawn around the other shapes of its group, which then are the object."""
+    drawn = [mask for shape, mask in parts if shape.shape_type != "rectangle"]
+    rectangles = [mask for shape, mask in parts if shape.shape_type == "rectangle"]
+    if drawn and rectangles:
+        inside = coco_mask.iou([shapes.union(drawn)], rectangles, [True] * len(rectangles))[0]
+        rectangles = [mask for mask, share in zip(rectangles, inside, strict=True) if share < ENCLOSED]
+    return Outline(
+        label,
+        shapes.union(drawn + rectangles),
+        crowd=any(shape.is_flagged(CROWD) for shape, _ in parts),
+        box_only=len(parts) == 1 and not drawn,
+        model_labelled=any(shape.is_flagged(MODEL_LABELLED) for shape, _ in parts),
+    )
 
 
 def _photo(intake: Intake, path: Path, labels: LabelMeFile) -> Path:
-    """The one that it names, the one with its own name, or the copy inside it."""
+    """The one with its own name, the one that it names, or the copy inside it.
+
+    Its own name comes first because renaming a photo and its label file leaves the old name inside.
+    """
     twins = intake.source.twins(path)
     try:
         named = intake.source.locate(labels.imagePath or "", path, intake.source.split_of(path))
-        if not twins or named in twins or (named.parent == twins[0].parent and named not in intake.sheets):
+        if not twins or named in twins:
             return named
     except (FileNotFoundError, ValueError):
         if not twins and not labels.imageData:
@@ -104,7 +129,7 @@ def _photo(intake: Intake, path: Path, labels: LabelMeFile) -> Path:
     return copy
 
 
-def _from_xml(path: Path) -> dict[str, Any]:
+def _from_xml(intake: Intake, path: Path) -> dict[str, Any]:
     """In the form of the JSON."""
     try:
         root = ElementTree.fromstring(path.read_bytes())
@@ -123,7 +148,7 @@ def _from_xml(path: Path) -> dict[str, Any]:
             "points": [(text(point, "x"), text(point, "y")) for point in each.iterfind("polygon/pt")],
         }
         if name := text(each, "segm/mask"):  # a picture as large as the photo
-            data = (path.parent / "Masks" / re.split(r"[/\\]", name)[-1]).read_bytes()
+            data = images.encode(intake.source.locate(f"{MASKS}/{name}", path))
             shape |= {"shape_type": "mask", "points": [(0, 0)] * 2, "mask": base64.b64encode(data).decode()}
         if text(each, "deleted") != "1":
             found.append(shape)

@@ -14,7 +14,7 @@ from seamask_training.data import shapes
 from seamask_training.data.dataset import Outline
 from seamask_training.errors import DatasetError
 from seamask_training.importing.intake import Intake
-from seamask_training.importing.source import Source, split_named
+from seamask_training.importing.source import Source, path_parts, split_named
 
 NAME_LISTS = ("classes.txt", "labels.txt", "_classes.txt", "_darknet.labels")
 OVERHANG = 0.5  # how far outside the photo a coordinate may lie
@@ -29,8 +29,15 @@ class Layout:
     has_keypoints: bool = False
 
 
-def label_files(source: Source) -> list[Path]:
-    return [path for path in source.with_suffix(".txt") if source.twins(path)]
+def label_files(source: Source) -> dict[Path, list[Path]]:
+    """Each with the photos of its name. They are sought in other folders only if none is where YOLO would look."""
+    texts = source.with_suffix(".txt")
+    near = {path: twins for path in texts if (twins := source.twins(path))}
+    return near or {path: twins for path in texts if (twins := source.twins(path, anywhere=True))}
+
+
+def looks_like_labels(path: Path) -> bool:
+    return bool(re.match(rb"\W*\d+[ \t,]+[\d.]", path.read_bytes()[:64]))
 
 
 def read(intake: Intake) -> None:
@@ -45,26 +52,35 @@ def read(intake: Intake) -> None:
         stated = (split for ending, split in layout.folders.items() if folders[-len(ending) :] == ending)
         return listed.get(photo) or next(stated, None) or source.split_of(photo)
 
-    labelled = label_files(source)
-    for path in progress(labelled, "Reading labels", len(labelled)):
-        photo, *others = source.twins(path)
+    labelled, with_extras = label_files(source), []
+    for path, (photo, *others) in progress(labelled.items(), "Reading labels", len(labelled)):
         intake.mentioned.update([photo, *others])
         with intake.attempt("photo", path):
             if others:
-                raise ValueError(f"it could label {photo.name} or {others[0].name}")
+                raise ValueError(f"it could label {source.name(photo)} or {source.name(others[0])}")
             lines = _lines(path)
             sheet = intake.open(photo, split_of(photo), path)
             for number, line in enumerate(lines, start=1):
                 if line := line.partition("#")[0].strip():
+                    sheet.has_objects = True
                     with intake.attempt("object", path, f"line {number}"):
-                        sheet.add(_outline(line, layout, sheet.size))
-            if not sheet.outlines and any(line.partition("#")[0].strip() for line in lines):
-                del intake.sheets[photo]
-                raise ValueError("none of its objects could be read, and it must not pass for an empty photo")
-    for path in sorted(set(source.with_suffix(".txt")) - set(labelled)):
-        if re.match(rb"\W*\d+[ \t,]+[\d.]", path.read_bytes()[:64]):
+                        index, *values = _numbers(line)
+                        used = 4 if layout.has_keypoints else len(values) // 2 * 2
+                        sheet.add(_outline(index, values[:used], layout, sheet.size))
+                        with_extras += [f"{source.name(path)}, line {number}"] * (used < len(values))
+    if with_extras:
+        intake.notes.append(
+            f"{len(with_extras)} line(s) end in a score, a track or keypoints, which are ignored: see {with_extras[0]}."
+        )
+    for path in source.with_suffix(".txt"):
+        if path not in labelled and looks_like_labels(path):
             intake.drop("file", path, "no photo has its name")
-    unlabelled = [photo for photo in source.photos if photo not in intake.mentioned]
+    folders = {photo.parent for photo in intake.mentioned}
+    unlabelled = [
+        photo
+        for photo in source.photos
+        if photo not in intake.mentioned and (photo.parent in folders or photo in listed)
+    ]
     for photo in unlabelled:
         with intake.attempt("photo", photo):
             intake.open(photo, split_of(photo), photo)
@@ -72,27 +88,29 @@ def read(intake: Intake) -> None:
         intake.notes.append(f"{len(unlabelled)} photo(s) have no label file, which in YOLO means no object.")
 
 
-def _outline(line: str, layout: Layout, size: Size) -> Outline:
+def _numbers(line: str) -> list[float]:
+    """Spreadsheets part them with commas or semicolons, and some countries write a decimal comma."""
     words = line.split()
     if len(words) < 5 or words[0].endswith((",", ";")):
         words = re.split(r"\s*;\s*" if ";" in line else r"[,\s]+", line.strip(",;"))
-    index, *values = (float(word.replace(",", ".")) for word in words)
+    try:
+        return [float(word.replace(",", ".")) for word in words]
+    except ValueError:
+        raise ValueError(f"it is not a row of numbers: {line[:40]!r}") from None
+
+
+def _outline(index: float, values: list[float], layout: Layout, size: Size) -> Outline:
     if not index.is_integer() or index < 0 or (layout.names and index not in layout.names):
-        raise ValueError(f"no class has the number {words[0]}")
+        raise ValueError(f"no class has the number {index:g}")
     name = layout.names.get(int(index), f"class_{index:.0f}")
-    values = values[:4] if layout.has_keypoints else values[: len(values) // 2 * 2]  # an odd one is a score or a track
     if len(values) < 4 or not all(-OVERHANG <= value <= 1 + OVERHANG for value in values):
         raise ValueError("it needs four numbers or more after its class, each a share of the photo from 0 to 1")
     pixels = [value * size[1 - axis % 2] for axis, value in enumerate(values)]
     if len(pixels) > 4:
         return Outline(name, shapes.polygons([pixels], size))
     x, y, width, height = pixels
-    x0, y0, x1, y1 = (
-        max(0, x - width / 2),
-        max(0, y - height / 2),
-        min(size[1], x + width / 2),
-        min(size[0], y + height / 2),
-    )
+    x0, x1 = max(0, x - width / 2), min(size[1], x + width / 2)
+    y0, y1 = max(0, y - height / 2), min(size[0], y + height / 2)
     if x1 <= x0 or y1 <= y0:
         raise ValueError("its box covers no pixel of the photo")
     box = [round(value, 2) for value in (x0, y0, x1 - x0, y1 - y0)]
@@ -115,19 +133,19 @@ def _layout(source: Source) -> Layout:
                 if layout := _from_list(path) if path in lists else _from_yaml(path):
                     layouts[path] = layout
             except (ValueError, RecursionError, yaml.YAMLError) as error:
-                raise DatasetError(f"cannot read the classes in {Path(*source.parts(path))}: {error}") from error
+                raise DatasetError(f"cannot read the classes in {source.name(path)}: {error}") from error
         if layouts:
             break
     (first, layout), *others = layouts.items() or [(source.root, Layout())]
     for path, other in others:
         if other.names != layout.names:
-            one, two = (Path(*source.parts(each)) for each in (first, path))
+            one, two = source.name(first), source.name(path)
             raise DatasetError(f"{one} and {two} name different classes; import their folders one at a time")
     return layout
 
 
 def _from_list(path: Path) -> Layout:
-    return Layout({index: name for index, name in enumerate(_lines(path)) if name.strip()})
+    return Layout(dict(enumerate(filter(str.strip, _lines(path)))))
 
 
 def _from_yaml(path: Path) -> Layout | None:
@@ -142,7 +160,7 @@ def _from_yaml(path: Path) -> Layout | None:
         for written in value if isinstance(value, list) else [value]:
             if (split := split_named([key])) and isinstance(written, str):
                 # Roboflow writes ../train/images for a folder that is beside the file.
-                ending = tuple(part for part in re.split(r"[/\\]", written) if part.strip("."))[-2:]
+                ending = tuple(part for part in path_parts(written) if part != "..")[-2:]
                 if ending and (split == "train" or ending not in layout.folders):
                     layout.folders[ending] = split
     if len(layout.folders) == 1:  # one folder for everything says nothing

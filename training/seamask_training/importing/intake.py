@@ -1,6 +1,5 @@
 """What the readers have found so far, and what they had to leave out."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,12 +13,13 @@ from PIL import ExifTags, Image, ImageOps
 from pycocotools import mask as coco_mask
 
 from seamask import images, rle
+from seamask.errors import BadImageError
 from seamask.images import Size
 from seamask_serving import frames
 from seamask_training.data.coco import reason
 from seamask_training.data.dataset import Outline, Photo, Split, Splits
 from seamask_training.errors import DatasetError
-from seamask_training.importing.source import Source
+from seamask_training.importing.source import GENERIC_FOLDERS, Source, folded, shared_depth, split_named
 
 Unit = Literal["file", "photo", "object"]
 
@@ -34,6 +34,7 @@ class Sheet:
     size: Size  # as displayed
     drawn_size: Size
     turn: int = 1  # the EXIF orientation, if the labelling tool ignored it
+    has_objects: bool = False  # in its label file, whether or not they could be read
     outlines: list[Outline] = field(default_factory=list)
 
     def add(self, outline: Outline) -> None:
@@ -57,6 +58,7 @@ class Intake:
         self.source, self.scratch = source, scratch
         self.sheets: dict[Path, Sheet] = {}
         self.mentioned: set[Path] = set()
+        self.unreadable: set[Path] = set()  # JSON files
         self.classes: list[str] = []  # in the source's order, where it has one
         self.description = ""
         self.dropped: Counter[Unit] = Counter()
@@ -64,7 +66,7 @@ class Intake:
 
     def drop(self, unit: Unit, file: Path, why: str, place: str = "") -> None:
         self.dropped[unit] += 1
-        self.notes.append(f"{Path(*self.source.parts(file))}{place and ', '}{place}: {unit} dropped: {why}")
+        self.notes.append(f"{self.source.name(file)}{place and ', '}{place}: {unit} dropped: {why}")
 
     @contextmanager
     def attempt(self, unit: Unit, file: Path, place: str = "") -> Iterator[None]:
@@ -79,11 +81,13 @@ class Intake:
         self.mentioned.add(path)
         if earlier := self.sheets.get(path):
             if earlier.label_file == label_file:
-                raise ValueError("it is listed twice")
-            one, other = (Path(*self.source.parts(each)) for each in (earlier.label_file, label_file))
+                raise ValueError(f"another entry labels {self.source.name(path)}")
+            one, other = map(self.source.name, (earlier.label_file, label_file))
             raise DatasetError(f"both {one} and {other} label {path.name}; import one of them, or move the other away")
-        data = images.encode(path)
-        size = frames.decode(data, within=(1, 1))[1]
+        try:
+            size = frames.decode(data := images.encode(path), within=(1, 1))[1]
+        except BadImageError as error:
+            raise ValueError(f"{path.name} cannot be used: {error}") from error
         sheet = Sheet(path, split or "train", label_file, size, stated_size or size)
         if not _same_shape(sheet.drawn_size, size):
             with images.opened(data) as image:
@@ -92,21 +96,29 @@ class Intake:
                 raise ValueError(f"{path.name}'s height and width are {size}, but its labels say {stated_size}")
         return self.sheets.setdefault(path, sheet)
 
+    def drop_emptied(self) -> None:
+        """They would teach a model that their objects are background."""
+        for sheet in [each for each in self.sheets.values() if each.has_objects and not each.outlines]:
+            del self.sheets[sheet.path]
+            self.drop("photo", sheet.label_file, "none of its objects could be read", sheet.path.name)
+
     def splits(self) -> Splits:
-        by_split: dict[str, list[Sheet]] = {}
-        for sheet in self.sheets.values():
-            by_split.setdefault(sheet.split, []).append(sheet)
-        used = dict.fromkeys(outline.class_name for sheet in self.sheets.values() for outline in sheet.outlines)
+        sheets = list(self.sheets.values())
+        used = dict.fromkeys(outline.class_name for sheet in sheets for outline in sheet.outlines)
         listed = (normalize("NFC", name).strip() for name in self.classes)
         classes = tuple(dict.fromkeys([*(name for name in listed if name in used), *used]))
-        return {name: Split(classes, self._photos(sheets), self.description) for name, sheets in by_split.items()}
+        folders = [self._telling_folders(sheet.path) for sheet in sheets]
+        shared = shared_depth(folders)
+        splits = {name: Split(classes, [], self.description) for name in sorted({sheet.split for sheet in sheets})}
+        for sheet, own in zip(sheets, folders, strict=True):
+            name = "/".join([*own[shared:], sheet.path.name])
+            splits[sheet.split].photos.append(Photo(sheet.path, sheet.outlines, sheet.size, name))
+        return splits
 
-    def _photos(self, sheets: list[Sheet]) -> list[Photo]:
-        """Their names keep the folders that tell them apart, such as a camera's."""
-        inside = [sheet.path.parent for sheet in sheets if not sheet.path.is_relative_to(self.scratch)]
-        shared = Path(os.path.commonpath(inside or [self.scratch]))
-        names = (each.path.relative_to(shared if each.path.is_relative_to(shared) else self.scratch) for each in sheets)
-        return [Photo(each.path, each.outlines, each.size, str(name)) for each, name in zip(sheets, names, strict=True)]
+    def _telling_folders(self, photo: Path) -> list[str]:
+        """Those that may tell photos apart, such as a camera's."""
+        parts = photo.relative_to(self.scratch).parts if self.scratch in photo.parents else self.source.parts(photo)
+        return [name for name in parts[:-1] if folded(name) not in GENERIC_FOLDERS and not split_named([name])]
 
 
 def _same_shape(stated: Size, actual: Size) -> bool:
