@@ -44,7 +44,7 @@ def test_360p_and_1080p_give_the_same_mask(client, ship_photos):
 
 
 def test_coastlines_are_not_ships(client, data):
-    assert shore_camera_errors(client, data / "shore-cameras")[0] <= 0.3
+    assert shore_camera_errors(client, "ships")[0] <= 0.3
 
 
 def test_coastlines_are_not_algae(client, data):

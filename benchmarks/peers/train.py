@@ -37,22 +37,28 @@ def write_dataset(data: Path, target: Path) -> Path:
     return target / "data.yaml"
 
 
-def main(name: str, data: Path, minutes: float, out: Path) -> None:
-    dataset, weights = write_dataset(data, out / name / "data"), out / name / "weights" / "last.pt"
-    if not (out / name / "trained").exists():
-        model = YOLO(f"{name}.yaml")
+def train(name: str, dataset: Path, minutes: float, out: Path) -> None:
+    model, on_gpu = YOLO(f"{name}.yaml"), torch.cuda.is_available()
+    if on_gpu:
+        settings = {"imgsz": 640, "batch": 32, "nbs": 32, "cache": "ram", "workers": 4}
+    else:
+        settings = {"imgsz": TRAINING_SIDE, "batch": 8, "nbs": 8, "device": "cpu", "amp": False}
         model.add_callback("on_train_start", lambda run: run.model.to(memory_format=torch.channels_last))
         model.add_callback("on_train_start", lambda _: torch.set_num_threads(1))
         if torch.cpu.get_capabilities().get("avx512_bf16"):  # as the starter does; Ultralytics offers it only on a GPU
             trainer.autocast = lambda *_, **__: torch.autocast("cpu", torch.bfloat16)
-        # A run of a few epochs needs a short warm-up, and a step for every batch.
-        model.train(
-            data=dataset, time=minutes / 60, imgsz=TRAINING_SIDE, batch=8, nbs=8, optimizer="AdamW", lr0=2e-3,
-            warmup_epochs=0.3, warmup_bias_lr=0.0, close_mosaic=0, mosaic=0.5, val=False, plots=False, device="cpu",
-            amp=False,
-            project=out, name=name, exist_ok=True,
-        )  # fmt: skip
-        (out / name / "trained").write_text(f"{minutes:g}")
+    # A run of a few epochs needs a short warm-up, and a step for every batch.
+    model.train(
+        data=dataset, time=minutes / 60, optimizer="AdamW", lr0=2e-3, warmup_epochs=0.3, warmup_bias_lr=0.0,
+        close_mosaic=0, mosaic=0.5, val=False, plots=False, project=out, name=name, exist_ok=True, **settings,
+    )  # fmt: skip
+    (out / name / "trained").write_text(f"{minutes:g} minutes on {'a GPU' if on_gpu else 'one core'}")
+
+
+def main(name: str, data: Path, minutes: float, out: Path) -> None:
+    dataset, weights = write_dataset(data, out / name / "data"), out / name / "weights" / "last.pt"
+    if not (out / name / "trained").exists():
+        train(name, dataset, minutes, out)
     for kind in ("onnx", "openvino"):
         YOLO(weights).export(format=kind, imgsz=SERVED_SIZE, quantize=8, data=dataset, fraction=0.25)
         YOLO(weights).export(format=kind, imgsz=SERVED_SIZE)
