@@ -1,24 +1,18 @@
 """Writing a new dataset. All the work is done inside its folder, and no file of it shows until all are whole."""
 
-import fcntl
-import json
-import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from seamask.coco import write_coco
-from seamask.files import replacing
 from seamask.terminal import progress
+from seamask_training.data.aside import UNFINISHED, writing_aside
 from seamask_training.data.dataset import Outline, Photo, Splits
 from seamask_training.errors import DatasetError
-
-UNFINISHED = ".unfinished"
-MOVING = "moving.json"  # in there: the entries that are being moved into place
 
 
 @dataclass(frozen=True)
@@ -76,45 +70,9 @@ def new_dataset(target: Path, *sources: Path, resumable: bool = False) -> Iterat
     taken = DatasetError(f"{target} exists and is not empty; choose another --out")
     if target.exists() and not target.is_dir():
         raise taken
-    draft = Draft(target / UNFINISHED / "dataset", target / UNFINISHED / "scratch")
-    is_new = not target.exists()
-    target.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        stack.callback(os.close, lock := os.open(target, os.O_RDONLY))
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise DatasetError(f"another command is writing {target}; choose another --out") from None
-        _take_back(draft, target)
+    with writing_aside(target, resumable) as aside:
         if any(path.name != UNFINISHED for path in target.iterdir()):
             raise taken
-        shutil.rmtree(draft.folder if resumable else target / UNFINISHED, ignore_errors=True)
-        for folder in (draft.folder, draft.scratch):
-            folder.mkdir(parents=True, exist_ok=True)
-        try:
-            yield draft
-            entries = sorted(draft.folder.iterdir(), key=lambda path: (path.is_file(), path.name == "train.json"))
-            with replacing(target / UNFINISHED / MOVING) as partial:
-                partial.write_text(json.dumps([entry.name for entry in entries]))
-            for entry in entries:
-                entry.rename(target / entry.name)
-        except BaseException:
-            _take_back(draft, target)
-            if not (resumable and any(draft.scratch.iterdir())):
-                shutil.rmtree(target / UNFINISHED)
-                with suppress(OSError):
-                    if is_new:
-                        target.rmdir()
-            raise
-        shutil.rmtree(target / UNFINISHED)
-
-
-def _take_back(draft: Draft, target: Path) -> None:
-    """Undo a move into place that was cut short."""
-    listing = target / UNFINISHED / MOVING
-    if listing.exists() and any(draft.folder.glob("*")):
-        names = json.loads(listing.read_bytes())
-        for entry in list(target.iterdir()):
-            if entry.name in names:
-                entry.rename(draft.folder / entry.name)
-        listing.unlink()
+        yield Draft(aside.new, aside.scratch)
+        entries = sorted(aside.new.iterdir(), key=lambda path: (path.is_file(), path.name == "train.json"))
+        aside.move_in([entry.name for entry in entries])

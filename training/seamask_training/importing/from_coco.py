@@ -59,6 +59,7 @@ def read(intake: Intake, path: Path) -> None:
         sheets[str(image.id)] = None
         with intake.attempt("photo", path, str(image.file_name)):
             photo = intake.source.locate(str(image.file_name), path, split)
+            intake.mentioned.add(photo)
             size = _stated_size(image)
             sheets[str(image.id)] = intake.open(photo, split or intake.source.split_of(photo), path, size)
     rows = labels.annotations or []

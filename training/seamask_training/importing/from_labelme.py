@@ -21,6 +21,7 @@ from seamask_training.importing.intake import Intake
 MODEL_LABELLED, CROWD = "model-labelled", "crowd"  # flags of a shape
 IGNORED, BACKGROUND = "__ignore__", "_background_"  # LabelMe's own labels
 MASKS = "Masks"  # the XML form's folder of pictures that are labels, not photos
+BOXES = ("rectangle", "rotation", "oriented_rectangle")  # the last two are turned
 ENCLOSED = 0.95  # the share of an object that its box holds at least
 
 
@@ -91,8 +92,8 @@ def read(intake: Intake, path: Path) -> None:
 
 def _joined(label: str, parts: list[tuple[Shape, rle.Rle]]) -> Outline:
     """A lone rectangle is a box. So is one drawn around the other shapes of its group, which then are the object."""
-    drawn = [mask for shape, mask in parts if shape.shape_type != "rectangle"]
-    rectangles = [mask for shape, mask in parts if shape.shape_type == "rectangle"]
+    drawn = [mask for shape, mask in parts if shape.shape_type not in BOXES]
+    rectangles = [mask for shape, mask in parts if shape.shape_type in BOXES]
     if drawn and rectangles:
         inside = coco_mask.iou([shapes.union(drawn)], rectangles, [True] * len(rectangles))[0]
         rectangles = [mask for mask, share in zip(rectangles, inside, strict=True) if share < ENCLOSED]

@@ -4,8 +4,11 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
+import numpy as np
 from pycocotools import mask as coco_mask
 
+from seamask import rle
 from seamask.images import IMAGE_SUFFIXES, Size
 from seamask.terminal import out, printable, progress
 from seamask_training.data import shapes
@@ -15,7 +18,7 @@ from seamask_training.data.draft import new_dataset
 from seamask_training.errors import DatasetError
 from seamask_training.importing import archive, from_coco, from_labelme, from_yolo
 from seamask_training.importing.intake import Intake
-from seamask_training.importing.source import GENERIC_FOLDERS, Source
+from seamask_training.importing.source import GENERIC_FOLDERS, Source, folded
 
 REPORT_FILE = "import-report.txt"
 NOTES_SHOWN = 20
@@ -41,6 +44,7 @@ def import_dataset(path: Path, target: Path, options: Options = Options()) -> Sp
         _settle_unlabelled(intake, options.keep_unlabelled)
         intake.drop_emptied()
         _settle_kinds(intake, options.as_boxes)
+        _note_spellings(intake)
         splits, notes = intake.splits(), [printable(note) for note in intake.notes]
         if not splits or (intake.dropped and not any(split.classes for split in splits.values())):
             advice = "" if source.photos or splits else f". {NO_PHOTOS}"
@@ -133,10 +137,25 @@ def _settle_kinds(intake: Intake, as_boxes: bool) -> None:
             sheet.outlines = [_box_around(outline, sheet.size) for outline in sheet.outlines]
     outlines = [outline for sheet in intake.sheets.values() for outline in sheet.outlines]
     drawn = [outline.mask for outline in outlines if not outline.box_only]
-    if drawn and all(coco_mask.area(mask) == coco_mask.toBbox(mask)[2:].prod() for mask in drawn):
-        intake.notes.append("Every outline is an upright rectangle. If they are boxes, import them with --as-boxes.")
+    if drawn and all(map(_is_rectangle, drawn[:: len(drawn) // 100 + 1])):
+        intake.notes.append("The outlines are rectangles. If they are boxes, import them with --as-boxes.")
     if crowds := sum(outline.crowd for outline in outlines):
         intake.notes.append(f"{crowds} object(s) are marked as crowds, which are not trained on.")
+
+
+def _note_spellings(intake: Intake) -> None:
+    first: dict[str, str] = {}
+    for name in dict.fromkeys(outline.class_name for sheet in intake.sheets.values() for outline in sheet.outlines):
+        if (other := first.setdefault("".join(filter(str.isalnum, folded(name))), name)) != name:
+            intake.notes.append(
+                f"{other!r} and {name!r} are two classes. `seamask dataset select --rename` joins them."
+            )
+
+
+def _is_rectangle(mask: rle.Rle) -> bool:
+    """Upright or turned."""
+    _, (width, height), _ = cv2.minAreaRect(np.argwhere(rle.columns(mask)[1]).astype(np.int32))
+    return bool(coco_mask.area(mask) >= 0.95 * width * height)
 
 
 def _box_around(outline: Outline, size: Size) -> Outline:
