@@ -16,7 +16,7 @@ from helpers import FREE_PORTS, ROOT, SEAMASK, launched, seascape
 from seamask import Client, Tls
 from seamask_serving.addresses import Addresses
 from seamask_serving.installations import EmbeddedTriton
-from seamask_serving.repository import STARTERS
+from seamask_serving.repository import STARTERS, select
 
 CHART = ROOT / "deploy" / "helm" / "seamask"
 DOCKERFILE = (ROOT / "deploy" / "Dockerfile").read_text().replace("\\\n", "")
@@ -148,7 +148,8 @@ def test_the_images_install_step_serves_the_committed_repository(tool, tmp_path)
         health_check[-1] = health_check[-1].replace("8002", server.at["metrics"])
         run(*health_check, env=environment)
         with Client(server.url, 60) as client:
-            assert (client.models(), len(client.segment(seascape(), "ships"))) == (["algae", "ships"], 2)
+            assert client.models() == [model.name for model in select(STARTERS)]
+            assert len(client.segment(seascape(), "ships")) == 2
     assert subprocess.run([sys.executable, *health_check[1:]], capture_output=True).returncode == 1
 
     at = Addresses().checked()

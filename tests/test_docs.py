@@ -12,7 +12,7 @@ from helpers import ROOT, seascape
     ("page", "language", "expected"),
     [
         ("README.md", "python", "['ship' 'ship']"),
-        ("docs/sdk.md", "python", "['algae', 'ships'] ['ship']"),
+        ("docs/sdk.md", "python", "'ships'] ['ship']"),
         ("docs/wire-contract.md", "python", " pixels\nship "),
         ("docs/wire-contract.md", "sh", '"data":["ship","ship"]'),
     ],

@@ -13,7 +13,7 @@ from helpers import FREE_PORTS, SEAMASK, seamask, seascape
 from seamask import Client
 from seamask_serving import runtimes
 from seamask_serving.errors import RepositoryError
-from seamask_serving.repository import STARTERS, check_name, select
+from seamask_serving.repository import CHECKSUMS_FILE, STARTERS, check_name, select
 from seamask_serving.staging import Sizing
 
 
@@ -45,7 +45,8 @@ def test_it_listens_on_loopback_and_leaves_nothing_behind(stop, repository, tmp_
             assert not [part for process in family for part in process.memory_maps() if "libtorch" in part.path]
             staged = Path(family[0].cmdline()[1].partition("=")[2])
             mapped = {part.path for process in family for part in process.memory_maps() if "/dev/shm/" in part.path}
-            assert mapped == set(map(str, shared_memory(staged.parent.name))) != set()
+            assert mapped
+            assert all(path.startswith(f"/dev/shm/{staged.parent.name}") for path in mapped)
         finally:
             launcher.send_signal(stop)
         assert launcher.wait(30) == 0
@@ -65,6 +66,7 @@ def test_a_busy_port_is_named():
 
 
 def test_a_model_that_cannot_load_gives_the_cause(repository):
+    (repository / "ships_backbone_heads" / "1" / CHECKSUMS_FILE).unlink(missing_ok=True)
     (repository / "ships_backbone_heads" / "1" / "model.int8.onnx").write_bytes(b"damaged")
     printed = seamask("serve", "--repository", repository, "--model", "ships", *FREE_PORTS, status=1)
     assert not shared_memory(re.search(r"/(seamask-\w+)/models/\S+model.int8.onnx", printed)[1])

@@ -8,6 +8,7 @@ import typer
 
 from seamask.extras import needs_extra
 from seamask.remote import Remote, with_remote
+from seamask.terminal import lossy_output
 from seamask.terminal import out as console
 from seamask_serving.bench.options import Options, Scenario
 
@@ -48,12 +49,13 @@ def serve(
     models = select(repository or STARTERS, model or (), runtimes.named(runtime) if runtime else None)
     tls = Tls(tls_client_ca, tls_cert, tls_key) if tls_client_ca or tls_cert or tls_key else None
     addresses = Addresses(host, grpc_port, http_port, metrics_port, tls, max_connection_age)
-    with suppress(KeyboardInterrupt), serving(models, addresses) as server:
-        for loaded in models:
-            console.print(f"Loaded {loaded.describe()}")
-        console.print(f"Ready: {server.addresses.describe()}. Ctrl-C stops it.")
-        server.keep_running()
-    console.print("Stopped.")
+    with lossy_output():
+        with suppress(KeyboardInterrupt), serving(models, addresses) as server:
+            for loaded in models:
+                console.print(f"Loaded {loaded.describe()}")
+            console.print(f"Ready: {server.addresses.describe()}. Ctrl-C stops it.")
+            server.keep_running()
+        console.print("Stopped.")
 
 
 @with_remote
@@ -85,7 +87,7 @@ def bench(
 
 def demo(
     image: Annotated[Path | None, typer.Argument(help="By default a photo from the data folder, or a drawing.")] = None,
-    model: Annotated[list[str] | None, typer.Option(help="ships or algae; by default both.")] = None,
+    model: Annotated[list[str] | None, typer.Option(help="A starter. May be repeated; by default all.")] = None,
     out: Annotated[Path, typer.Option(help="The picture to save.")] = Path("seamask-demo.jpg"),
 ) -> None:
     """Start a server, outline the ships and algae in one image, save the picture and stop."""

@@ -11,6 +11,7 @@ from seamask import images
 from seamask.client import Client
 from seamask.contract import ALGAE_CLASSES, finds_algae
 from seamask.errors import BadImageError, SeamaskError
+from seamask.files import replacing
 from seamask.instances import Instances
 from seamask.terminal import out
 from seamask_serving.launcher import serving
@@ -45,7 +46,8 @@ def run_demo(path: Path | None, names: Sequence[str], target: Path) -> None:
         for model in models:
             picture = _segment(client, model, data).draw(picture)
     target.parent.mkdir(parents=True, exist_ok=True)
-    picture.save(target, quality=92)
+    with replacing(target) as partial:
+        picture.save(partial, quality=92)
     out.print(f"\nSaved {target}")
 
 

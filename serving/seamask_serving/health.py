@@ -1,22 +1,19 @@
 """Whether a running Triton is well, and whether it has finished its work. It reports ready whatever its steps do."""
 
-import re
 import time
 from collections import Counter
-from contextlib import closing
-from http.client import HTTPConnection, HTTPException
+from collections.abc import Callable
 from pathlib import Path
 
 from seamask.connection import Address
-from seamask.contract import PREPROCESS
+from seamask.contract import BACKBONE_HEADS, PREPROCESS
+from seamask_serving.counts import Counts, read_counts
 from seamask_serving.pulse import CLOSED, read_beats
 
 # A step is hung when one piece of work takes this many checks. Under overload the work waits, but goes on.
 HUNG_CHECKS = 45
 CHECK_INTERVAL_S = 1.0
-SAMPLE = re.compile(
-    r'^nv_inference_(request_success|request_failure|pending_request_count){model="([^"]+)".*} (\S+)$', re.M
-)
+MOST_IN_HAND = 64  # requests in the batches of a step's instances, which no metric shows
 
 
 class Health:
@@ -32,9 +29,10 @@ class Health:
             if not _is_running(pid):
                 return f"the step {beat.step} (process {pid}) died"
             signs[f"the step {beat.step} (process {pid})"] = beat.counter
-        if counts := self._counts():  # a native backend has no pulse, but its queue must move
-            finished, waiting = counts
-            signs |= {f"the step {name}": finished[name] for name in waiting if waiting[name]}
+        if counts := read_counts(self.metrics):  # a native backend has no pulse, but it must run what waits for it
+            for name in +counts.waiting:
+                network = name.removesuffix(PREPROCESS) + BACKBONE_HEADS  # which preprocess may be waiting for
+                signs[f"the step {name}"] = counts.batches[name], counts.batches[network]
         else:
             signs["Triton"] = 0
         self._unchanged = Counter(
@@ -45,31 +43,26 @@ class Health:
 
     def drain(self, timeout_s: float) -> None:
         """Let the requests that were accepted finish, and refuse later ones. Triton would fail those between steps."""
-        deadline, accepted, idle = time.monotonic() + timeout_s, None, 0
-        while idle < 2 and time.monotonic() < deadline and (counts := self._counts()):
-            finished, waiting = counts
-            if accepted is None:
-                accepted = Counter(
-                    {name: count for name, count in (finished + waiting).items() if name.endswith(PREPROCESS)}
-                )
-            if accepted <= finished:
-                (self.pulses / CLOSED).touch()
-                busy = waiting.total() or any(beat.busy for beat in read_beats(self.pulses).values())
-                idle = 0 if busy else idle + 1
-            time.sleep(0.03)
+        deadline = time.monotonic() + timeout_s
+        if not (first := read_counts(self.metrics)):
+            return
+        entries = [name for name in first.waiting if name.endswith(PREPROCESS)]
+        last = {name: first.answered[name] + first.waiting[name] + MOST_IN_HAND for name in entries}
+        self._wait(
+            lambda now: all(not now.waiting[name] or now.answered[name] >= last[name] for name in last), deadline
+        )
+        (self.pulses / CLOSED).touch()
+        self._wait(lambda now: not (now.waiting.total() or self._any_busy()), deadline)
 
-    def _counts(self) -> tuple[Counter[str], Counter[str]] | None:
-        """For each model, the requests that it has finished, and those that wait for it."""
-        try:
-            with closing(HTTPConnection(*self.metrics, timeout=CHECK_INTERVAL_S)) as connection:
-                connection.request("GET", "/metrics")
-                text = connection.getresponse().read().decode()
-        except (OSError, HTTPException):
-            return None
-        finished, waiting = Counter[str](), Counter[str]()
-        for name, model, value in SAMPLE.findall(text):
-            (waiting if name == "pending_request_count" else finished)[model] += int(float(value))
-        return finished, waiting
+    def _any_busy(self) -> bool:
+        return any(beat.busy for beat in read_beats(self.pulses).values())
+
+    def _wait(self, condition: Callable[[Counts], bool], deadline: float) -> None:
+        """It must hold several times in a row, because a request between a queue and its step shows in neither."""
+        held = 0
+        while held < 3 and time.monotonic() < deadline and (counts := read_counts(self.metrics)):
+            held = held + 1 if condition(counts) else 0
+            time.sleep(0.03)
 
 
 def _is_running(pid: int) -> bool:

@@ -16,7 +16,7 @@ from seamask.terminal import err
 from seamask_serving.addresses import Addresses
 from seamask_serving.errors import LaunchError
 
-STOP_TIMEOUT_S = 10
+START_TIMEOUT_S, STOP_TIMEOUT_S = 600, 10
 PR_SET_PDEATHSIG = 1
 
 
@@ -47,21 +47,23 @@ class TritonProcess:
                 stderr=subprocess.STDOUT,
                 errors="replace",
                 start_new_session=True,  # Ctrl-C reaches only the launcher, which stops things in order
-                preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGTERM),  # in case the launcher is killed
+                preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGKILL),  # in case the launcher is killed
             )
         self._reader = threading.Thread(target=self._read_log, daemon=True)
         self._reader.start()
 
     def wait_until_ready(self) -> None:
         """Triton opens its metrics port last, once every model is warm. Unlike gRPC's, it needs no certificate."""
-        while self.process.poll() is None:
+        deadline = time.monotonic() + START_TIMEOUT_S
+        while self.process.poll() is None and time.monotonic() < deadline:
             with suppress(OSError), socket.create_connection(self.addresses.local(self.addresses.metrics_port), 1):
                 self._ready = True
                 self._stop_preempting()
                 return
             time.sleep(0.05)
         self._reader.join(2)
-        raise LaunchError(f"Triton could not start. Its log ends:\n{''.join(self._log)}")
+        why = f" within {START_TIMEOUT_S} s" if self.process.poll() is None else ""
+        raise LaunchError(f"Triton could not start{why}. Its log ends:\n{''.join(self._log)}")
 
     def stop(self, gently: bool) -> None:
         if gently:
@@ -71,6 +73,9 @@ class TritonProcess:
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
+        with suppress(ChildProcessError):  # a container's first process inherits the steps, and must reap them
+            while True:
+                os.waitpid(-self.process.pid, 0)
         self._reader.join(STOP_TIMEOUT_S)  # the log closes when the last step has gone
 
     def _stop_preempting(self) -> None:

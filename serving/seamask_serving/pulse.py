@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from seamask_serving.brake import Brake
+
 VARIABLE = "SEAMASK_PULSES"
 CLOSED = ".closed"  # once this file exists, preprocess takes no more requests
 
@@ -28,6 +30,7 @@ class Pulse:
     def __init__(self, step: str) -> None:
         self._bytes: bytearray | mmap.mmap = bytearray(2)
         self._closed: Path | None = None
+        self._brake = Brake(step)
         if folder := os.environ.get(VARIABLE):
             self._closed = Path(folder, CLOSED)
             with Path(folder, f"{os.getpid()}.{step}").open("w+b", buffering=0) as file:
@@ -41,6 +44,8 @@ class Pulse:
 
     @contextmanager
     def working(self) -> Iterator[None]:
+        """Entering may wait for the later steps, which counts as idle."""
+        self._brake.wait()
         self._beat(busy=True)
         try:
             yield

@@ -1,5 +1,6 @@
-"""Reading a model repository."""
+"""A model repository's files, and reading them."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ CONFIG_FILE = "config.pbtxt"
 MODEL_VERSION = "1"
 FLOAT_GRAPH, INT8_GRAPH, WEIGHTS_FILE = "model.onnx", "model.int8.onnx", "weights.safetensors"
 PLAN_FILE, PLAN_SIDE_FILE = "model.plan", "model.plan.json"
+NETWORK_FILES = {FLOAT_GRAPH, INT8_GRAPH, WEIGHTS_FILE, PLAN_FILE}  # a runtime loads one of them
+CHECKSUMS_FILE = "SHA256SUMS"  # beside them, as `sha256sum` writes it
 
 
 def check_name(name: str) -> None:
@@ -46,6 +49,27 @@ def read_config(path: Path) -> ModelConfig:
 def write_config(path: Path, config: ModelConfig) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text_format.MessageToString(config, use_short_repeated_primitives=True), "utf-8")
+
+
+def write_checksums(folder: Path) -> None:
+    """Of the network's files in `folder`. A plan has its own."""
+    files = (folder / name for name in sorted(NETWORK_FILES - {PLAN_FILE}))
+    (folder / CHECKSUMS_FILE).write_text("".join(f"{_sha256(file)}  {file.name}\n" for file in files if file.exists()))
+
+
+def check_whole(file: Path) -> None:
+    """A runtime would load a graph with damaged numbers, and answer wrongly. The first release wrote no checksums."""
+    if not file.is_file():
+        raise RepositoryError(f"{file} is missing; copy the repository again, or export it again")
+    sums = file.with_name(CHECKSUMS_FILE)
+    words = sums.read_text(errors="replace").split() if sums.exists() else []
+    expected = dict(zip(words[1::2], words[::2], strict=False)).get(file.name)
+    if expected and expected != _sha256(file):
+        raise RepositoryError(f"{file} is damaged: it does not match {CHECKSUMS_FILE}; copy or export it again")
+
+
+def _sha256(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,28 @@
-"""The folder that Triton really loads: configs sized to this machine, and links to everything else.
+"""The folder that Triton really loads: configs sized to this machine, and copies of the files that they name.
 
 The user's repository is never written to, and its path, which Triton 2.51 would hand to a shell, is never passed on.
+A restart loads what the first start did, even if the repository has since been replaced.
 """
 
 import math
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
 from seamask import contract
+from seamask.files import visible_files
 from seamask_serving.graph import THREADS
 from seamask_serving.machine import usable_cores
 from seamask_serving.plans.provide import provide_plan
-from seamask_serving.repository import CONFIG_FILE, FLOAT_GRAPH, MODEL_VERSION, Model, write_config
+from seamask_serving.repository import (
+    CONFIG_FILE,
+    FLOAT_GRAPH,
+    MODEL_VERSION,
+    NETWORK_FILES,
+    Model,
+    check_whole,
+    write_config,
+)
 from seamask_serving.runtimes import RUNTIMES, TENSORRT
 
 MAX_INSTANCES = 8  # each is a process with its own copy of the libraries
@@ -57,13 +68,23 @@ def stage_model(model: Model, target: Path, batching: bool = True) -> None:
             del config.optimization.cuda.graph_spec[1:]
         if suffix == contract.BACKBONE_HEADS and model.runtime == TENSORRT:
             graph = model.folder(suffix) / MODEL_VERSION / FLOAT_GRAPH
+            check_whole(graph)
             provide_plan(graph, model.info["weights_sha256"], folder / MODEL_VERSION)
         elif suffix == contract.BACKBONE_HEADS:
+            check_whole(model.folder(suffix) / MODEL_VERSION / config.default_model_filename)
             config.parameters[THREADS].string_value = str(sizing.threads)
         write_config(folder / CONFIG_FILE, config)
         for name in (MODEL_VERSION, "warmup"):
-            if (source := model.folder(suffix) / name).exists() and not (folder / name).exists():
-                (folder / name).symlink_to(source.resolve())
+            if not (folder / name).exists():
+                _copy(model.folder(suffix) / name, folder / name, NETWORK_FILES - {config.default_model_filename})
+
+
+def _copy(source: Path, target: Path, unused: set[str]) -> None:
+    for file in visible_files(source):
+        if file.name not in unused:
+            copy = target / file.relative_to(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
 
 
 def add_python_backends(target: Path) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from seamask.contract import BACKBONE_HEADS
+from seamask.files import replacing
 from seamask.images import Size
 from seamask_serving.repository import MODEL_VERSION, STARTERS, WEIGHTS_FILE
 from seamask_training.data.dataset import Photo
@@ -38,4 +39,5 @@ def save_samples(folder: Path, photos: Sequence[Photo], backgrounds: Sequence[Ph
     ]
     for index, photo in enumerate(chosen):
         pixels, (height, width), _ = photo.frame(input_size)
-        Image.fromarray(pixels[:height, :width]).save(folder / f"sample-{index:03}.jpg", quality=95)
+        with replacing(folder / f"sample-{index:03}.jpg") as partial:
+            Image.fromarray(pixels[:height, :width]).save(partial, quality=95)

@@ -1,11 +1,14 @@
 """Weights as a safetensors file that says what it is."""
 
+import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 import safetensors.torch
 from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
+from torch import Tensor
 
 from seamask.files import replacing
 from seamask.images import Size
@@ -34,8 +37,9 @@ def save(path: Path, model: Segmenter, card: ModelCard) -> None:
         name: (tensor.half() if tensor.ndim > 1 else tensor).cpu().contiguous()
         for name, tensor in model.state_dict().items()
     }
+    stored = card.model_dump(mode="json") | {"tensors_sha256": _digest(tensors)}
     with replacing(path) as partial:
-        partial.write_bytes(safetensors.torch.save(tensors, metadata={"seamask": card.model_dump_json()}))
+        partial.write_bytes(safetensors.torch.save(tensors, metadata={"seamask": json.dumps(stored)}))
 
 
 def load(path: Path, slots: int | None = None) -> tuple[Segmenter, ModelCard]:
@@ -49,9 +53,14 @@ def load(path: Path, slots: int | None = None) -> tuple[Segmenter, ModelCard]:
         if slots:
             stored["architecture"]["slots"] = slots
         card = ModelCard.model_validate(stored)
+        tensors = safetensors.torch.load(path.read_bytes())
+        if stored.get("tensors_sha256") not in (None, _digest(tensors)):  # the first release stored none
+            raise ValueError("its numbers differ from those that were saved")
+        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+            raise ValueError("some of its numbers are not finite")
         model = build_model(card.architecture, len(card.classes))
-        model.load_state_dict(safetensors.torch.load_file(path))
-    except (OSError, SafetensorError, KeyError, ValueError, RuntimeError) as error:
+        model.load_state_dict(tensors)
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise RunError(f"{path} is damaged, or is not a seamask weights file: {error}") from error
     return model.eval(), card
 
@@ -59,3 +68,7 @@ def load(path: Path, slots: int | None = None) -> tuple[Segmenter, ModelCard]:
 def check_format(path: Path, version: int) -> None:
     if version > FORMAT_VERSION:
         raise RunError(f"{path} has format {version}, and this seamask reads up to {FORMAT_VERSION}: upgrade seamask")
+
+
+def _digest(tensors: Mapping[str, Tensor]) -> str:
+    return hashlib.sha256(b"".join(tensors[name].numpy().tobytes() for name in sorted(tensors))).hexdigest()

@@ -13,6 +13,7 @@ from matplotlib import dates
 from matplotlib.figure import Figure
 
 from seamask.errors import SeamaskError
+from seamask.files import replacing
 from seamask.terminal import err, printable
 
 MEASURES = {"algae_coverage": ("Algae, % of the water", 100), "ships": ("Ships", 1)}
@@ -69,7 +70,8 @@ def plot(source: Path, target: Path) -> None:
     if target.suffix.lower().lstrip(".") not in figure.canvas.get_supported_filetypes():
         raise SeamaskError(f"--out must end in .png, .svg or .pdf, and {target} does not")
     target.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(target, dpi=110)
+    with replacing(target) as partial:
+        figure.savefig(partial, dpi=110)
 
 
 def _read(paths: list[Path]) -> Iterator[tuple[float, str, dict[str, Any]]]:

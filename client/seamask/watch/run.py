@@ -15,7 +15,7 @@ from rich.live import Live
 from seamask.client import Client
 from seamask.contract import ModelInfo, finds_algae
 from seamask.errors import SeamaskError, ServerUnavailableError
-from seamask.terminal import err, out
+from seamask.terminal import err, lossy_output, out
 from seamask.watch.events import Events
 from seamask.watch.journal import Journal
 from seamask.watch.site import Camera
@@ -37,6 +37,7 @@ class Options:
     metrics: tuple[str, int] | None
 
 
+@lossy_output()
 def watch(client: Client, cameras: Sequence[Camera], options: Options) -> bool:
     """Until the files or the duration end, or Ctrl-C or SIGTERM. False if input was unreadable or output was lost."""
     infos = _model_infos(client, cameras)

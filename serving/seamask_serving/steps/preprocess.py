@@ -13,8 +13,9 @@ from seamask_serving.steps.base import RequestStep, Tensors
 class TritonPythonModel(RequestStep):
     def execute(self, requests: list[Any]) -> list[Any]:
         if self.pulse.closed:
-            refusal = triton.TritonError("the server is stopping", triton.TritonError.UNAVAILABLE)
-            return [triton.InferenceResponse(error=refusal) for _ in requests]
+            # Responses that shared one error would free it twice, and crash Triton.
+            refusals = (triton.TritonError("the server is stopping", triton.TritonError.UNAVAILABLE) for _ in requests)
+            return [triton.InferenceResponse(error=refusal) for refusal in refusals]
         return super().execute(requests)
 
     def answer(self, inputs: Tensors) -> Tensors:
