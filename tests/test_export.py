@@ -1,3 +1,5 @@
+import multiprocessing
+import os
 import shutil
 from pathlib import Path
 
@@ -9,7 +11,7 @@ from seamask import Client
 from seamask_export import graph
 from seamask_export.configs import Configs
 from seamask_export.export import export
-from seamask_export.repository import publish
+from seamask_export.repository import check_free, publish
 from seamask_serving import parity
 from seamask_serving.errors import RepositoryError
 from seamask_serving.launcher import serving
@@ -18,6 +20,7 @@ from seamask_serving.runtimes import ONNXRUNTIME, RUNTIMES
 from seamask_serving.seascape import draw_seascape
 
 STARTER_FILES = STARTERS / "ships_backbone_heads" / "1"
+FLOAT_ONLY = {ONNXRUNTIME: STARTER_FILES / FLOAT_GRAPH}
 
 
 @pytest.fixture
@@ -58,8 +61,8 @@ def test_a_graph_that_differs_from_torch_is_not_written(starter_weights, photos,
     assert not (tmp_path / "models").exists()
 
 
-def starter_configs():
-    return Configs("ships", select(STARTERS, ["ships"])[0].info, onnx.load(STARTER_FILES / FLOAT_GRAPH))
+def starter_configs(name="ships"):
+    return Configs(name, select(STARTERS, ["ships"])[0].info, onnx.load(STARTER_FILES / FLOAT_GRAPH))
 
 
 @pytest.mark.parametrize("failing_move", [0, 3, 6])
@@ -74,8 +77,35 @@ def test_a_failed_replacement_puts_the_old_model_back(failing_move, tmp_path, mo
 
     monkeypatch.setattr(Path, "rename", unreliable)
     with pytest.raises(OSError, match="full"):
-        publish(repository, starter_configs(), {ONNXRUNTIME: STARTER_FILES / FLOAT_GRAPH}, replace=True)
+        publish(repository, starter_configs(), FLOAT_ONLY, replace=True)
     assert contents(repository) == before
+
+
+def test_the_next_export_undoes_a_killed_replacement(tmp_path):
+    repository = shutil.copytree(STARTERS, tmp_path / "models")
+    before = contents(repository)
+    renames, rename = iter(range(99)), Path.rename
+
+    def replace_until_killed():
+        Path.rename = lambda *paths: os._exit(9) if next(renames) == 6 else rename(*paths)
+        publish(repository, starter_configs(), FLOAT_ONLY, replace=True)
+
+    process = multiprocessing.get_context("fork").Process(target=replace_until_killed)
+    process.start()
+    process.join()
+    assert process.exitcode == 9
+    with pytest.raises(RepositoryError, match="already has"):
+        check_free(repository, "ships")
+    assert contents(repository) == before
+
+
+def test_starters_join_an_export_and_replace_nothing(tmp_path):
+    publish(tmp_path, starter_configs(), FLOAT_ONLY, replace=False)
+    own = contents(tmp_path / "ships_backbone_heads")
+    publish(tmp_path, starter_configs("mine"), FLOAT_ONLY, replace=False, with_starters=True)
+    assert {model.name for model in select(tmp_path)} == {"mine", *(model.name for model in select(STARTERS))}
+    assert contents(tmp_path / "ships_backbone_heads") == own
+    assert contents(tmp_path / "algae_backbone_heads") == contents(STARTERS / "algae_backbone_heads")
 
 
 def test_the_committed_repository_is_what_export_writes(tmp_path):

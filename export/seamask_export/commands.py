@@ -28,6 +28,9 @@ def export(
     ] = None,
     int8: Annotated[bool, typer.Option(help="Quantise the graph that OpenVINO runs.")] = True,
     replace: Annotated[bool, typer.Option("--replace", help="Replace a model of the same name.")] = False,
+    with_starters: Annotated[
+        bool, typer.Option("--with-starters", help="Also copy in the starters that the repository lacks.")
+    ] = False,
 ) -> None:
     """Export a run to ONNX, INT8 and FP16, check each against torch, and add them to a Triton model repository."""
     with needs_extra("train"):
@@ -47,4 +50,5 @@ def export(
         quantize=int8,
         plan=plan,
         replace=replace,
+        with_starters=with_starters,
     )

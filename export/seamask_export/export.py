@@ -47,6 +47,7 @@ def export(
     quantize: bool = True,
     plan: bool = False,
     replace: bool = False,
+    with_starters: bool = False,
 ) -> None:
     """The float graph, which ONNX Runtime runs, is written whatever `runtimes` says.
 
@@ -86,7 +87,8 @@ def export(
         if OPENVINO in runtimes and quantize:
             files[OPENVINO] = Path(scratch, layout.INT8_GRAPH)
             sparse = graph.to_onnx(model, card.input_size, with_threshold=True)
-            onnx.save(int8.quantize(sparse, frames), files[OPENVINO])
+            skip_empty = card.architecture.family == "solov2"  # FCOS has a candidate to rescore in nearly every frame
+            onnx.save(int8.quantize(sparse, frames, skip_empty), files[OPENVINO])
             network = OPENVINO.load(files[OPENVINO], usable_cores())
             check("the INT8 graph", network, parity.INT8_LIMITS, " Train for longer, or export with --no-int8.")
         elif OPENVINO in runtimes:
@@ -99,7 +101,7 @@ def export(
                 provide_plan(files[ONNXRUNTIME], digest, Path(scratch))
         if PYTORCH not in runtimes:
             del files[PYTORCH]
-        publish(repository, Configs(name, _info(card, digest), proto), files, replace)
+        publish(repository, Configs(name, _info(card, digest), proto), files, replace, with_starters)
     out.print(f"Wrote {name} to {repository}. To serve it: seamask serve --repository {shlex.quote(str(repository))}")
 
 

@@ -2,7 +2,6 @@
 
 import io
 import shutil
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,9 +11,19 @@ from PIL import Image
 from seamask import contract, wire
 from seamask_export.configs import GEOMETRY, Configs
 from seamask_serving.errors import RepositoryError
-from seamask_serving.repository import CONFIG_FILE, MODEL_VERSION, PLAN_SIDE_FILE, config_file, write_config
-from seamask_serving.runtimes import TENSORRT, Runtime
+from seamask_serving.repository import (
+    CONFIG_FILE,
+    MODEL_VERSION,
+    PLAN_SIDE_FILE,
+    STARTERS,
+    config_file,
+    select,
+    write_checksums,
+    write_config,
+)
+from seamask_serving.runtimes import ONNXRUNTIME, TENSORRT, Runtime
 from seamask_serving.staging import step_source
+from seamask_training.data.aside import writing_aside
 
 
 def folder_names(name: str) -> list[str]:
@@ -23,7 +32,17 @@ def folder_names(name: str) -> list[str]:
 
 
 def check_free(repository: Path, name: str) -> None:
-    if any((repository / folder).exists() for folder in folder_names(name)):
+    if repository.exists():
+        with writing_aside(repository):  # which first undoes a killed export
+            _refuse_taken(repository, name)
+
+
+def _is_taken(repository: Path, name: str) -> bool:
+    return any((repository / folder).exists() for folder in folder_names(name))
+
+
+def _refuse_taken(repository: Path, name: str) -> None:
+    if _is_taken(repository, name):
         raise RepositoryError(f"{repository} already has {name!r}; choose another --name, or pass --replace")
 
 
@@ -54,25 +73,20 @@ def lay_out(target: Path, configs: Configs, files: Mapping[Runtime, Path]) -> No
     for path, content in contents.items():
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(content)
+    write_checksums(network / MODEL_VERSION)
 
 
-def publish(repository: Path, configs: Configs, files: Mapping[Runtime, Path], replace: bool) -> None:
+def publish(
+    repository: Path, configs: Configs, files: Mapping[Runtime, Path], replace: bool, with_starters: bool = False
+) -> None:
     """Write aside, then rename. If that fails, the repository is put back as it was."""
-    repository.mkdir(parents=True, exist_ok=True)
-    aside = Path(tempfile.mkdtemp(prefix=".export-", dir=repository))
-    names, done = folder_names(configs.name), []
-    try:
-        lay_out(aside / "new", configs, files)
+    with writing_aside(repository) as aside:
         if not replace:
-            check_free(repository, configs.name)
-        (aside / "old").mkdir()
-        moves = [(repository / name, aside / "old" / name) for name in reversed(names) if (repository / name).exists()]
-        for source, destination in moves + [(aside / "new" / name, repository / name) for name in names]:
-            source.rename(destination)
-            done.append((source, destination))
-    except BaseException:
-        for source, destination in reversed(done):
-            destination.rename(source)
-        shutil.rmtree(aside)
-        raise
-    shutil.rmtree(aside)
+            _refuse_taken(repository, configs.name)
+        lay_out(aside.new, configs, files)
+        starters = [model.name for model in select(STARTERS, runtime=ONNXRUNTIME)] if with_starters else []
+        lacking = [name for name in starters if name != configs.name and not _is_taken(repository, name)]
+        copied = [folder for name in lacking for folder in folder_names(name)]
+        for folder in copied:
+            shutil.copytree(STARTERS / folder, aside.new / folder, ignore=shutil.ignore_patterns("__pycache__"))
+        aside.move_in(copied + folder_names(configs.name))
