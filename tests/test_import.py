@@ -62,6 +62,10 @@ def names(splits):
     return {split: [photo.name for photo in photos] for split, photos in splits.items()}
 
 
+def entries(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
 def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
@@ -174,9 +178,11 @@ GOOD["yolo"] = {"images/z.jpg": PHOTO, "labels/z.txt": YOLO_POLYGON}
     ("kind", "files", "note"),
     [
         ("coco", {"a.json": coco("gone.jpg")}, "a.json, gone.jpg: photo dropped: there is no photo"),
+        ("coco", {"a.heic": b"", "a.json": coco("a.heic")}, "'a.heic'; photos end in .jpg"),
         ("coco", beside(coco(category_id=3)), "a.json, annotation 1: object dropped: no category has the id 3"),
         ("coco", beside(coco(segmentation=[FLAT[:-1]])), "x, y pairs"),
         ("coco", beside(coco(segmentation={"size": [HEIGHT, WIDTH], "counts": [5]})), "do not add up"),
+        ("coco", beside(coco(image={"width": "n/a"})), "a.jpg: photo dropped: at width: Input should be a"),
         ("coco", beside(coco(image={"width": 200})), "its labels say (240, 200)"),
         ("coco", beside(coco()) | {"a.jpg": PHOTO[:900]}, "a.jpg cannot be used: it is damaged"),
         ("coco", {"b.jpg": PHOTO, "all.json": as_bytes(coco("b.jpg"))[:-9]}, "all.json: file dropped: it is not valid"),
@@ -236,7 +242,7 @@ def test_the_labels_of_a_missing_photo_do_not_go_to_a_namesake(files, tmp_path):
 def test_a_source_that_cannot_be_read_is_refused_and_leaves_nothing(files, cause, tmp_path):
     with pytest.raises(DatasetError, match=cause):
         imported(tmp_path, files)
-    assert os.listdir(tmp_path) == ["source"]
+    assert entries(tmp_path) == ["source"]
 
 
 def test_names_stay_text(tmp_path):
@@ -303,7 +309,7 @@ def test_a_killed_import_leaves_no_dataset_and_can_be_repeated(event, call, tmp_
     with pytest.raises(DatasetError, match="not a dataset"):
         read_splits(tmp_path / "out")
     imported(tmp_path, {})
-    assert sorted(os.listdir(tmp_path / "out")) == [REPORT_FILE, "train", "train.json"]
+    assert entries(tmp_path / "out") == [REPORT_FILE, "train", "train.json"]
 
 
 @pytest.mark.parametrize("form", ["COCO", "LabelMe with the photo inside"])
@@ -316,7 +322,7 @@ def test_a_full_disk_leaves_nothing_and_the_import_can_be_repeated(form, tmp_pat
     assert "too large" in seamask(
         "dataset", "import", source, "--out", tmp_path / "out", status=1, preexec_fn=fill_the_disk
     )
-    assert os.listdir(tmp_path) == ["source"]
+    assert entries(tmp_path) == ["source"]
     only_object(imported(tmp_path, {})[0])
 
 

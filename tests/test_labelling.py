@@ -11,13 +11,12 @@ from PIL import Image
 from seamask import rle
 from seamask_serving.seascape import draw_seascape
 from seamask_training.curation import labelling
+from seamask_training.curation.commands import SAM
 from seamask_training.curation.sam import Sam
 from seamask_training.data import shapes as drawn_shapes
 from seamask_training.data.dataset import read_for_training, read_splits
 from seamask_training.errors import DatasetError
 from seamask_training.importing.run import import_dataset
-
-SAM = "facebook/sam2.1-hiera-tiny"
 
 
 def dataset_of(files, folder):

@@ -16,6 +16,8 @@ from seamask_training.commands import Dataset
 if TYPE_CHECKING:
     from seamask_training.data.dataset import Splits
 
+SAM = "facebook/sam2.1-hiera-tiny"
+
 Out = Annotated[Path, typer.Option(help="The new dataset's folder. It must not exist, or be empty.")]
 
 dataset = typer.Typer(help="Make and check datasets. No command changes the one that it reads.", no_args_is_help=True)
@@ -135,7 +137,7 @@ def label(
     model: Annotated[str | None, typer.Option(help="The served model to pre-label photos with.")] = None,
     threshold: Annotated[float | None, typer.Option(help="Its lowest score; by default its own.")] = None,
     labelme: Annotated[bool, typer.Option("--labelme", help="Write LabelMe files, to correct and import.")] = False,
-    sam: Annotated[str, typer.Option(help="SAM 2's name on the hub, or a folder.")] = "facebook/sam2.1-hiera-tiny",
+    sam: Annotated[str, typer.Option(help="SAM 2's name on the hub, or a folder.")] = SAM,
 ) -> None:
     """Turn boxes into masks with SAM 2, or pre-label photos with a served model."""
     with needs_extra("train"):

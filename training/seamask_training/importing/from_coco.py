@@ -24,6 +24,11 @@ class Listing(BaseModel):
     width: Any = None
 
 
+class Sides(BaseModel):
+    height: FiniteFloat
+    width: FiniteFloat
+
+
 class LooseFile(coco.CocoFile):
     images: list[Listing]  # type: ignore[assignment]
     annotations: list[Any] | None = None  # type: ignore[assignment]
@@ -69,8 +74,8 @@ def read(intake: Intake, path: Path) -> None:
 
 
 def _stated_size(image: Listing) -> tuple[int, int] | None:
-    height, width = (int(float(str(side or 0))) for side in (image.height, image.width))
-    return (height, width) if height and width else None
+    sides = Sides(height=image.height or 0, width=image.width or 0)
+    return (int(sides.height), int(sides.width)) if sides.height and sides.width else None
 
 
 def _add(content: Any, sheets: Mapping[str, Sheet | None], names: Mapping[str, str]) -> None:

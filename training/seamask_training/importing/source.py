@@ -105,7 +105,8 @@ class Source:
                         found = [photo for photo in found if self.split_of(photo) in (split, None)]
                     if found:
                         return self._nearest(found, parts[-1], label_file, split)
-        raise FileNotFoundError(f"there is no photo {written!r}")
+        advice = "" if name.endswith(IMAGE_SUFFIXES) else f"; photos end in {', '.join(IMAGE_SUFFIXES)}"
+        raise FileNotFoundError(f"there is no photo {written!r}{advice}")
 
     def _nearest(self, photos: list[Path], name: str, label_file: Path, split: str | None) -> Path:
         def nearness(photo: Path) -> tuple[int, ...]:
