@@ -8,12 +8,12 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import FREE_PORTS, SEAMASK, seamask, seascape
+from helpers import FREE_PORTS, ROOT, SEAMASK, seamask, seascape
 
 from seamask import Client
 from seamask_serving import runtimes
 from seamask_serving.errors import RepositoryError
-from seamask_serving.repository import CHECKSUMS_FILE, STARTERS, check_name, select
+from seamask_serving.repository import CHECKSUMS_FILE, STARTERS, check_name, select, write_checksums
 from seamask_serving.staging import Sizing
 
 
@@ -25,6 +25,12 @@ def shared_memory(prefix):
 def repository(tmp_path):
     """The starters, at a path that a shell would split and run."""
     return shutil.copytree(STARTERS, tmp_path / "my models $(touch ran); 'é")
+
+
+@pytest.fixture
+def namespaces():
+    if subprocess.run(["sh", "-c", "unshare --map-root-user --net --mount true"]).returncode:
+        pytest.skip("this user cannot have a network and mounts of their own")
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
@@ -70,6 +76,32 @@ def test_a_model_that_cannot_load_gives_the_cause(repository):
     (repository / "ships_backbone_heads" / "1" / "model.int8.onnx").write_bytes(b"damaged")
     printed = seamask("serve", "--repository", repository, "--model", "ships", *FREE_PORTS, status=1)
     assert not shared_memory(re.search(r"/(seamask-\w+)/models/\S+model.int8.onnx", printed)[1])
+
+
+@pytest.mark.parametrize("fault", ["damaged", "missing"])
+def test_a_graph_that_is_not_whole_is_refused_by_name(fault, repository):
+    graph = repository / "ships_backbone_heads" / "1" / "model.int8.onnx"
+    write_checksums(graph.parent)
+    with graph.open("r+b") as file:  # it would still load
+        file.seek(graph.stat().st_size // 2)
+        file.write(bytes(64))
+    if fault == "missing":
+        graph.unlink()
+    assert f"{graph} is {fault}" in seamask("serve", "--repository", repository, "--model=ships", *FREE_PORTS, status=1)
+
+
+def test_a_small_shared_memory_is_named_and_a_noexec_folder_is_avoided(namespaces, tmp_path):
+    code = "from seamask_serving.workspace import *\ncheck_shared_memory()\nwith workspace() as folder: print(folder)"
+    script = 'mount -t tmpfs -o size=64m none /dev/shm && mount -t tmpfs -o noexec none "$TMPDIR" && "$0" -c "$1"'
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, sys.executable, code]
+    done = subprocess.run(command, env={"TMPDIR": str(tmp_path)}, capture_output=True, text=True, check=True)
+    assert "/dev/shm has only 64 MB free" in done.stderr
+    assert tmp_path not in Path(done.stdout).parents
+
+
+def test_only_loopback_is_needed_or_tried(namespaces):
+    command = [sys.executable, ROOT / "benchmarks" / "loopback.py", "segment", "watch", "plot"]
+    assert "| Tried another address | none |" in subprocess.check_output(command, text=True)
 
 
 def test_the_fastest_runtime_is_picked_and_a_missing_one_is_an_error(repository):

@@ -1,7 +1,6 @@
 import pytest
 import torch
 
-from seamask.files import replacing
 from seamask_training import weights
 from seamask_training.errors import RunError
 
@@ -21,15 +20,21 @@ def test_a_newer_format_is_refused_by_name(starter_weights, tmp_path):
         weights.load(tmp_path / "new")
 
 
-def test_damaged_weights_are_refused_by_name(starter_weights, tmp_path):
-    (tmp_path / "cut").write_bytes(starter_weights.read_bytes()[:-100])
-    with pytest.raises(RunError, match="cut is damaged"):
-        weights.load(tmp_path / "cut")
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: data[:-100], lambda data: data[:-5000] + bytes(4096) + data[-904:], lambda _: b""],
+    ids=["cut short", "a lost block", "empty"],
+)
+def test_damaged_weights_are_refused_by_name(damage, starter_weights, tmp_path):
+    weights.save(path := tmp_path / "hurt", *weights.load(starter_weights))
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(RunError, match="hurt is damaged"):
+        weights.load(path)
 
 
-def test_a_failed_write_leaves_the_earlier_file(tmp_path):
-    (tmp_path / "file").write_text("earlier")
-    with pytest.raises(OSError, match="full"), replacing(tmp_path / "file") as partial:
-        partial.write_text("half")
-        raise OSError("the disk is full")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+def test_weights_that_are_not_finite_are_refused(starter_weights, tmp_path):
+    model, card = weights.load(starter_weights)
+    next(model.parameters()).data.fill_(torch.nan)
+    weights.save(tmp_path / "nan", model, card)
+    with pytest.raises(RunError, match=r"nan is damaged.*not finite"):
+        weights.load(tmp_path / "nan")

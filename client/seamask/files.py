@@ -25,7 +25,7 @@ def visible_files(folder: Path) -> list[Path]:
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` once it is complete."""
     # Of a length that any name leaves room for, and the same each time, so that a kill's leftover is replaced too.
-    partial = path.with_name(f".partial-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}{path.suffix}")
+    partial = path.with_name(f".partial-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}{path.suffix[:16]}")
     try:
         yield partial
         with partial.open("rb+") as file:

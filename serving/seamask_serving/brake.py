@@ -7,7 +7,6 @@ import json
 import os
 import time
 
-from seamask.connection import Address
 from seamask.contract import BACKBONE_HEADS, POSTPROCESS, PREPROCESS
 from seamask_serving.counts import read_counts
 
@@ -17,7 +16,7 @@ BACKLOG, BETWEEN_LOOKS = 20, 32
 PAUSE_S = 0.05
 
 
-def environment(metrics: Address, instances: int) -> dict[str, str]:
+def environment(metrics: tuple[str, int], instances: int) -> dict[str, str]:
     return {VARIABLE: json.dumps([*metrics, instances])}
 
 
@@ -26,11 +25,11 @@ class Brake:
 
     def __init__(self, step: str) -> None:
         self._later = [step.removesuffix(PREPROCESS) + suffix for suffix in (BACKBONE_HEADS, POSTPROCESS)]
-        self._metrics: Address | None = None
+        self._metrics: tuple[str, int] | None = None
         self._allowed = 0
         if step.endswith(PREPROCESS) and (setting := os.environ.get(VARIABLE)):
             host, port, self._instances = json.loads(setting)
-            self._metrics = Address(host, port)
+            self._metrics = host, port
 
     def wait(self) -> None:
         """Call this before each frame."""

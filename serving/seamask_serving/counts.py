@@ -6,8 +6,6 @@ from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 from typing import NamedTuple
 
-from seamask.connection import Address
-
 TIMEOUT_S = 1.0
 SAMPLE = re.compile(r'^nv_inference_(\w+){model="([^"]+)".*} (\S+)$', re.M)
 
@@ -20,8 +18,8 @@ class Counts(NamedTuple):
     batches: Counter[str]
 
 
-def read_counts(metrics: Address) -> Counts | None:
-    """None if Triton does not answer."""
+def read_counts(metrics: tuple[str, int]) -> Counts | None:
+    """From that host and port. None if Triton does not answer."""
     try:
         with closing(HTTPConnection(*metrics, timeout=TIMEOUT_S)) as connection:
             connection.request("GET", "/metrics")

@@ -18,7 +18,7 @@ from seamask_serving.installations import Triton, find_triton
 from seamask_serving.machine import usable_cores
 from seamask_serving.process import STOP_TIMEOUT_S, TritonProcess
 from seamask_serving.repository import Model
-from seamask_serving.workspace import shared_memory_prefix, unlink_shared_memory, workspace
+from seamask_serving.workspace import check_shared_memory, shared_memory_prefix, unlink_shared_memory, workspace
 
 DRAIN_TIMEOUT_S = 10
 STABLE_S = 60  # a server that has lived this long starts the count of its faults again
@@ -44,6 +44,7 @@ class Server:
         return self._running.process
 
     def start(self) -> None:
+        check_shared_memory()
         self._pulses.mkdir()
         command = [str(self._triton.binary), *_arguments(self._folder)]
         self._running = TritonProcess(command, self._environment, self.addresses)

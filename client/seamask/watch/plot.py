@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import dates
+from matplotlib import dates, font_manager
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from seamask.errors import SeamaskError
 from seamask.files import replacing
@@ -62,7 +63,7 @@ def plot(source: Path, target: Path) -> None:
         cameras = dict(sorted(series[measure].items()))
         lines = [panel.plot(*each.line(), marker=".", markersize=2, linewidth=1)[0] for each in cameras.values()]
         for label in panel.legend(lines, map(printable, cameras), loc="upper left", bbox_to_anchor=(1, 1)).get_texts():
-            label.set_parse_math(False)
+            _make_legible(label)
         panel.set(ylabel=MEASURES[measure][0], ylim=(0, None))
         panel.grid(alpha=0.3)
     panels[-1].xaxis.set_major_formatter(dates.ConciseDateFormatter(panels[-1].xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
@@ -72,6 +73,19 @@ def plot(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     with replacing(target) as partial:
         figure.savefig(partial, dpi=110)
+
+
+def _make_legible(label: Text) -> None:
+    """Letters that the usual font lacks come from any that is installed, or else are spelt out."""
+    fonts = [each for each in font_manager.fontManager.ttflist if (each.style, each.weight) == ("normal", 400)]
+    missing, families = set(label.get_text()), []
+    for font in sorted(fonts, key=lambda each: (each.name != "DejaVu Sans", each.name)):
+        if missing and not font.name.startswith("Last Resort"):  # which has a box for every letter
+            has_glyph = font_manager.get_font(font.fname).get_char_index
+            if present := {letter for letter in missing if has_glyph(ord(letter))}:
+                missing, families = missing - present, [*families, font.name]
+    text = "".join(ascii(letter)[1:-1] if letter in missing else letter for letter in label.get_text())
+    label.set(text=text, fontfamily=families or None, parse_math=False)
 
 
 def _read(paths: list[Path]) -> Iterator[tuple[float, str, dict[str, Any]]]:
