@@ -6,12 +6,13 @@ from collections.abc import Sequence
 import nncf
 import onnx
 
+from seamask_export.tuning import tune
 from seamask_serving.features import feature_nodes
 from seamask_serving.frames import Frame
 from seamask_serving.graph import PIXELS, THRESHOLD, lowest_thresholds
 
 
-def quantize(model: onnx.ModelProto, frames: Sequence[Frame]) -> onnx.ModelProto:
+def quantize(model: onnx.ModelProto, frames: Sequence[Frame], skip_empty: bool = False) -> onnx.ModelProto:
     """The convolutions in INT8, with ranges measured on `frames`. Ranking, NMS and masks stay in float."""
     nncf.set_log_level(logging.ERROR)
     features = feature_nodes(model.graph)
@@ -24,4 +25,4 @@ def quantize(model: onnx.ModelProto, frames: Sequence[Frame]) -> onnx.ModelProto
             names=[node.name for node in model.graph.node if node.name not in features], validate=False
         ),
     )
-    return quantized
+    return tune(quantized, skip_empty)

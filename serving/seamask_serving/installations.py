@@ -44,6 +44,7 @@ class Triton:
             # Reuse the memory of frames. By default glibc gives it back each time, and the next faults it in again.
             "MALLOC_MMAP_THRESHOLD_": str(16 * 2**20),
             "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
+            "GLIBC_TUNABLES": _search_first("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"),  # huge pages: 5% less CPU
             "PYTHONDONTWRITEBYTECODE": "1",  # or it would write into the repository
         }
 
