@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -27,6 +28,22 @@ TURNS = {  # from EXIF's orientation to what makes the picture upright
     6: Image.Transpose.ROTATE_270,
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
+}
+OTHER_FORMATS = {  # by how a file starts, so that a refusal can name it
+    rb"GIF8": "a GIF",
+    rb"....ftypavi[fs]": "an AVIF",
+    rb"....ftyp(he|mif1|msf1)": "an HEIC",
+    rb"....ftyp": "an MP4 or QuickTime video",
+    rb"\xff\x0a|....JXL ": "a JPEG XL",
+    rb"\xff\x4f\xff\x51|....jP  ": "a JPEG 2000",
+    rb"P[1-7]\s": "a PPM or PGM",
+    rb"8BPS": "a Photoshop file",
+    rb"%PDF": "a PDF",
+    rb"PK\x03\x04": "a ZIP archive",
+    rb"data:image/|/9j/|iVBORw0KGgo": "base64 text",
+    rb"version https://git-lfs": "a Git LFS pointer",
+    rb"\W*<.*(?<=<)svg": "an SVG",
+    rb"\W*<[!?a-zA-Z]": "an HTML or XML page",
 }
 
 
@@ -118,9 +135,7 @@ def opened(data: bytes) -> Iterator[Image.Image]:
         try:
             image = Image.open(io.BytesIO(data), formats=IMAGE_FORMATS)
         except UnidentifiedImageError:
-            raise BadImageError(
-                f"it is not a JPEG, PNG, WebP, BMP or TIFF, or its header is damaged; it starts with {data[:16]!r}"
-            ) from None
+            raise BadImageError(_unidentified(data[:512])) from None
         _check_size(*image.size)
         yield image
 
@@ -152,6 +167,12 @@ def as_displayed(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return turned(image if image.mode == "RGB" else image.convert("RGB"), turn)
+
+
+def _unidentified(start: bytes) -> str:
+    name = next((name for signature, name in OTHER_FORMATS.items() if re.match(signature, start, re.DOTALL)), None)
+    rest = f"but {name}" if name else "or its header is damaged or cut short"
+    return f"it is not a JPEG, PNG, WebP, BMP or TIFF, {rest}; it starts with {start[:40]!r}"
 
 
 @contextmanager

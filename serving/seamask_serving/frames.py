@@ -1,10 +1,12 @@
 """From encoded bytes to the network's input. Training and serving both decode here."""
 
+import warnings
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from seamask import images
 from seamask.images import Size, fitted
@@ -13,6 +15,8 @@ from seamask_serving import jpeg
 Pixels = NDArray[np.uint8]  # [H, W, 3], RGB
 
 PADDING = 114
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # the contract's limit is above Pillow's
 
 
 class Frame(NamedTuple):

@@ -16,7 +16,7 @@ from seamask.images import Size, fitted
 Decoded = tuple[NDArray[np.uint8], Size]  # RGB pixels, and the full size
 
 SIGNATURE = b"\xff\xd8\xff"
-METADATA, SCAN = b"\xff\xe1", b"\xff\xda"  # EXIF or XMP; the end of the header
+METADATA, SCAN, END = b"\xff\xe1", b"\xff\xda", b"\xff\xd9"  # EXIF or XMP; the end of the header; that of the image
 SCALABLE = {b"\xff\xc0", b"\xff\xc1", b"\xff\xc2"}  # baseline, extended and progressive
 LOST_DATA = re.compile("premature end|instead of RST|bad Huffman code", re.IGNORECASE)
 FILLER = 128  # the grey that libjpeg paints where it has no data
@@ -31,9 +31,21 @@ def decode(data: bytes, within: Size, buffer: NDArray[np.uint8] | None = None) -
     on_its_side = orientation >= 5
     within = (within[1], within[0]) if on_its_side else within
     pixels, size = (markers & SCALABLE and _strictly(data, within, buffer)) or _leniently(data, within)
+    pixels = _without_overhang(pixels, size)
     if orientation != 1:
         pixels = np.asarray(images.turned(Image.fromarray(pixels), orientation))
     return pixels, (size[1], size[0]) if on_its_side else size
+
+
+def _without_overhang(pixels: NDArray[np.uint8], size: Size) -> NDArray[np.uint8]:
+    """At a reduced scale the last row or column may lie mostly outside the image, which would shift the masks."""
+    scale = next(each for each in (1, 2, 4, 8) if pixels.shape[:2] == _reduced(size, each))
+    height, width = (max(1, int(side / scale + 0.5)) for side in size)
+    return pixels[:height, :width]
+
+
+def _reduced(size: Size, scale: int) -> Size:
+    return math.ceil(size[0] / scale), math.ceil(size[1] / scale)
 
 
 def _markers(data: bytes) -> set[bytes]:
@@ -53,7 +65,7 @@ def _strictly(data: bytes, within: Size, buffer: NDArray[np.uint8] | None) -> De
             return None
         room = min(side // needed for side, needed in zip(size, fitted(size, within), strict=True))
         scale = next((each for each in (8, 4, 2) if each <= room), 1)  # libjpeg's other scales are slow
-        height, width = (math.ceil(side / scale) for side in size)
+        height, width = _reduced(size, scale)
         buffer = buffer if buffer is not None and buffer.size >= height * width * 3 else None
         return simplejpeg.decode_jpeg(data, min_height=height, min_width=width, buffer=buffer), size
     except ValueError as error:
@@ -64,10 +76,16 @@ def _strictly(data: bytes, within: Size, buffer: NDArray[np.uint8] | None) -> De
 
 def _leniently(data: bytes, within: Size) -> Decoded:
     """Pillow passes over oddities, and also over data that ends early at a marker, as a half-sent frame's does."""
+    pixels, size = _with_pillow(data, within)
+    if (pixels[-1, -1] == FILLER).all():  # if the picture is whole, more data cannot change it
+        start, end, rest = data.rpartition(END)
+        if (pixels[-1] == FILLER).all() or (_with_pillow(start + b"U" * 256 + end + rest, within)[0] != pixels).any():
+            raise BadImageError("it is damaged or cut short (its last rows have no data)")
+    return pixels, size
+
+
+def _with_pillow(data: bytes, within: Size) -> Decoded:
     with images.opened(data) as image:
         size = image.height, image.width
         image.draft("RGB", fitted(size, within)[::-1])
-        pixels = np.asarray(image.convert("RGB"))
-    if (pixels[-1] == FILLER).all():
-        raise BadImageError("it is damaged or cut short (its last rows have no data)")
-    return pixels, size
+        return np.asarray(image.convert("RGB")), size
