@@ -6,11 +6,12 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from common import Run, cpu_seconds, family, memory_mb, publish, run_streams, ta
 from seamask import Client, Instances, rle
 from seamask_serving.bench.frames import default_frames
 from seamask_serving.demo import data_folder
+from seamask_serving.installations import ALLOCATOR
 from seamask_serving.launcher import serving
 from seamask_serving.machine import describe_machine
 from seamask_serving.repository import STARTERS, select
@@ -158,6 +160,7 @@ def peer_side(set_up: SetUp, paths: list[str], thresholds: dict[str, float], spl
 
 
 def main() -> None:
+    os.environ.update(ALLOCATOR)  # the server's, so that the peers and the floor have it too
     (frames, description), split = default_frames(), read_validation(data_folder() / "ships")
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -180,28 +183,28 @@ def main() -> None:
         ]
         single: dict[str, list[float]] = {side.name: [] for side in (*ours, alone)}
         bare: dict[str, list[float]] = {model.name: [] for model in models}
-        with ThreadPoolExecutor(len(CORES)) as threads:
-            pipelines = {model.name: [floor.Pipeline(model) for _ in CORES] for model in models}
-            for _ in range(ROUNDS):
-                for side in (*ours, *peers):
-                    side.take_turn()
-                for side in (*ours, alone):
-                    single[side.name] += side.run(1, 1).latencies
-                for name, each in pipelines.items():
-                    bare[name] += threads.map(lambda pipeline: pipeline.cpu_ms(frames), each)
-            graphs = {side.name: (each[0].graph, True) for side, each in zip(ours, pipelines.values(), strict=True)}
-            graphs |= {peer: (next((RUNS / peer).glob("weights/*int8_openvino*/*.xml")), False) for peer in PEERS}
-            floors = {
-                name: np.mean(list(threads.map(lambda _, graph=graph: floor.floor_ms(*graph, frames), CORES)), axis=0)
-                for name, graph in graphs.items()
-            }
+        pool = stack.enter_context(ProcessPoolExecutor(len(CORES), get_context("spawn")))
 
-    best, minutes = max(peers, key=lambda side: side.fps), (RUNS / PEERS[0] / "trained").read_text()
+        def on_every_core(function: Callable[..., Any], *arguments: object) -> list[Any]:
+            return [job.result() for job in [pool.submit(function, *arguments, frames) for _ in CORES]]
+
+        for _ in range(ROUNDS):
+            for side in (*ours, *peers):
+                side.take_turn()
+            for side in (*ours, alone):
+                single[side.name] += side.run(1, 1).latencies
+            for model in models:
+                bare[model.name] += on_every_core(floor.steps_ms, model)
+        graphs = {side.name: (floor.int8_graph(model), True) for side, model in zip(ours, models, strict=True)}
+        graphs |= {peer: (next((RUNS / peer).glob("weights/*int8_openvino*/*.xml")), False) for peer in PEERS}
+        floors = {name: np.mean(on_every_core(floor.floor_ms, *graph), axis=0) for name, graph in graphs.items()}
+
+    best, trained = max(peers, key=lambda side: side.fps), (RUNS / PEERS[0] / "trained").read_text()
     header = "Side", "Frames/s", "Ratio", "p50 ms", "p99 ms", "CPU ms", "Peak MB", "Masks a frame", "Mask AP"
     publish(
         "speed",
         f"{describe_machine()}; {STREAMS} streams of {description}; {ROUNDS} rounds of {SECONDS} s a side, by turns. "
-        f"The peers trained for {minutes} minutes **from random weights**, as their pretrained ones could not be had; "
+        f"The peers trained for {trained} **from random weights**, as their pretrained ones could not be had; "
         "the starter had an ImageNet backbone.",
         table(header, [side.row(best) for side in (*ours, *peers)]),
         table(("One stream", "p50 ms"), [(name, f"{np.median(each) * 1000:.1f}") for name, each in single.items()]),
@@ -213,7 +216,7 @@ def main() -> None:
             ],
         ),
         table(
-            ("The floor, in INT8", "Decoding ms", "Convolutions ms", "Frames/s"),
+            ("The floor: INT8, no object", "Decoding ms", "Convolutions ms", "Frames/s"),
             [
                 (name, *(f"{ms:.1f}" for ms in each), f"{1000 * len(CORES) / sum(each):.0f}")
                 for name, each in floors.items()

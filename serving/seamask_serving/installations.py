@@ -10,6 +10,13 @@ from pathlib import Path
 from seamask.extras import MissingExtraError
 from seamask_serving.errors import LaunchError
 
+ALLOCATOR = {
+    # Reuse the memory of frames. By default glibc gives it back each time, and the next faults it in again.
+    "MALLOC_MMAP_THRESHOLD_": str(16 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # transparent huge pages, where the kernel gives them only on request
+}
+
 
 def container_root() -> Path:
     return Path(os.environ.get("SEAMASK_TRITON") or "/opt/tritonserver")
@@ -37,14 +44,11 @@ class Triton:
     def environment(self) -> dict[str, str]:
         """The Python backend finds its packages through the first `python3` on PATH."""
         return {
+            **ALLOCATOR,
             **os.environ,
             "PATH": _search_first("PATH", Path(sys.executable).parent),
             "OMP_NUM_THREADS": "1",
             "OPENBLAS_NUM_THREADS": "1",
-            # Reuse the memory of frames. By default glibc gives it back each time, and the next faults it in again.
-            "MALLOC_MMAP_THRESHOLD_": str(16 * 2**20),
-            "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
-            "GLIBC_TUNABLES": _search_first("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"),  # huge pages: 5% less CPU
             "PYTHONDONTWRITEBYTECODE": "1",  # or it would write into the repository
         }
 
