@@ -11,7 +11,7 @@ from helpers import encoded, iou, seascape
 from PIL import ExifTags, Image
 
 import seamask
-from seamask import Client
+from seamask import Client, calls
 from seamask_serving.launcher import serving
 from seamask_serving.repository import STARTERS, read_config, select, write_config
 
@@ -67,7 +67,14 @@ def test_a_bad_image_has_its_own_error(client, image, cause):
 
 
 @pytest.mark.parametrize(
-    "options", [{"threshold": 2}, {"timeout_s": 0}, {"timeout_s": np.inf}, {"output_size": (0, 5)}]
+    "options",
+    [
+        {"threshold": 2},
+        {"threshold": np.nan},
+        {"timeout_s": 0},
+        {"timeout_s": np.inf},
+        *({"output_size": size} for size in [(0, 5), (540.0, 960.0), (540, 960, 3), 540]),
+    ],
 )
 def test_bad_arguments_are_refused(client, options):
     with pytest.raises(seamask.BadRequestError):
@@ -98,14 +105,35 @@ def test_a_timeout_does_not_spoil_the_next_call(client):
     assert len(client.segment(seascape(), "ships")) == 2
 
 
+def count_sends(client, monkeypatch):
+    """A list that gets the name of each call that really goes out."""
+    sent, send = [], client._calls._send
+    monkeypatch.setattr(client._calls, "_send", lambda method, *rest: sent.append(method) or send(method, *rest))
+    return sent
+
+
+def test_retries_stop_when_they_never_help_and_answers_bring_them_back(server, monkeypatch):
+    monkeypatch.setattr(calls, "RETRY_PAUSE_S", 0)
+    with Client(server.url, 60) as client:
+        sent = count_sends(client, monkeypatch)
+        for answers in [0] * 30 + [1]:
+            for _ in range(answers):
+                client.segment(seascape(), "ships")
+            with pytest.raises(seamask.ModelNotFoundError):
+                client.segment(b"junk", "boats")
+    assert sent.count("ModelInfer") == 32 + calls.RETRY_BUDGET + calls.RETRIES_PER_ANSWER
+
+
 @pytest.mark.parametrize("config", ["ships_preprocess/config.pbtxt", "ships_backbone_heads/configs/openvino.pbtxt"])
-def test_a_full_queue_at_any_step_is_overload(config, tmp_path):
+def test_a_full_queue_at_any_step_is_overload_and_is_not_retried(config, tmp_path, monkeypatch):
     path = shutil.copytree(STARTERS, tmp_path / "models") / config
     step = read_config(path)
     step.dynamic_batching.default_queue_policy.max_queue_size = 1
     write_config(path, step)
     with serving(select(tmp_path / "models", ["ships"])) as server, Client(server.url, 60) as client:
+        sent = count_sends(client, monkeypatch)
         with ThreadPoolExecutor(40) as pool:
             jobs = [pool.submit(client.segment, seascape(), "ships") for _ in range(80)]
         assert set(Counter(type(job.exception()) for job in jobs)) == {type(None), seamask.OverloadedError}
+        assert len(sent) == len(jobs)
         assert len(client.segment(seascape(), "ships")) == 2

@@ -32,6 +32,8 @@ IN_FLIGHT = 7
 # Until a stopping replica closes its connections, round robin may pick it several times in a row.
 RETRIES = 24
 RETRY_PAUSE_S = 0.01
+# All of a client's calls share a budget, which answers refill. So a server that answers nothing is not hammered.
+RETRY_BUDGET, RETRIES_PER_ANSWER = 200, 4
 WORTH_HALVING = 2_000_000  # pixels; for fewer, asking the model's input size costs more than it can save
 
 Result = TypeVar("Result")
@@ -54,6 +56,7 @@ class Calls(ABC):
         """`url` is a gRPC address as HOST:PORT, or several. `timeout_s` applies to each call that gives none."""
         self._connection = Connection(url, tls, headers)
         self.url, self.timeout_s = self._connection.url, _checked(timeout_s)
+        self._spare_retries = RETRY_BUDGET
 
     @abstractmethod
     async def _send(self, method: str, request: object, timeout_s: float) -> Any: ...
@@ -86,13 +89,16 @@ class Calls(ABC):
         if isinstance(image, np.ndarray | Image.Image):
             image = await self._blocking(images.view, image)
             if image.height * image.width >= WORTH_HALVING:
-                started, output_size = time.monotonic(), output_size or (image.height, image.width)
+                started = time.monotonic()
+                output_size = (image.height, image.width) if output_size is None else output_size
                 height, width = (await self._info(model, timeout_s))["input_size"]
                 left_s -= time.monotonic() - started
                 image = await self._blocking(images.halved, image, (height, width))
         data = images.encode(image) if isinstance(image, bytes) else await self._blocking(images.encode, image)
         request = wire.build_request(data, model, threshold, output_size, left_s)
-        return wire.read_response(await self._call_model("ModelInfer", request, model, left_s))
+        response = await self._call_model("ModelInfer", request, model, left_s)
+        self._spare_retries = min(RETRY_BUDGET, self._spare_retries + RETRIES_PER_ANSWER)
+        return wire.read_response(response)
 
     async def info(self, model: str) -> ModelInfo:
         """The ensemble's parameters: its classes, default threshold, weights' hash and what it was trained on."""
@@ -149,9 +155,11 @@ class Calls(ABC):
             if reached and not dropped:
                 await self._blocking(self._connection.check_tls, timeout_s)
             # A replica that is stopping, or that an upgrade has not reached, may lack the model.
-            if not (retries and dropped and isinstance(error, ServerUnavailableError | ModelNotFoundError)):
+            worth_it = dropped and isinstance(error, ServerUnavailableError | ModelNotFoundError)
+            if not (worth_it and retries and self._spare_retries > 0):
                 raise error
             retries -= 1
+            self._spare_retries -= 1
             await self._pause(RETRY_PAUSE_S)
 
     async def _call_model(self, method: str, request: object, model: str, timeout_s: float) -> Any:

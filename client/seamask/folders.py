@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike
 
 from seamask import images
+from seamask.calls import IN_FLIGHT
 from seamask.client import Client
 from seamask.coco import write_coco
 from seamask.contract import finds_algae
@@ -19,7 +20,6 @@ from seamask.terminal import err, out, progress
 
 RESULTS_FILE = "results.coco.json"
 DRAWN_SUFFIX = ".outlined.jpg"
-IN_FLIGHT = 7
 
 
 class Answer(NamedTuple):

@@ -1,5 +1,6 @@
 """The contract as gRPC messages: requests built, answers read, and failures turned into typed errors."""
 
+import operator
 import re
 import struct
 from typing import Any
@@ -16,6 +17,7 @@ from seamask.rle import Rle
 
 NO_CONNECTION = re.compile("failed to connect|connections to all backends failing|errors resolving")
 NO_HOST = re.compile("errors resolving|timed out|No route", re.IGNORECASE)
+OVERLOAD = re.compile("Exceeds maximum queue size|status: 429|reset reason: overflow")  # Triton's, and a gateway's
 
 
 def serialize_image(data: bytes) -> bytes:
@@ -31,14 +33,22 @@ def build_request(
         contract.check_threshold(threshold)
         contents[contract.SCORE_THRESHOLD] = struct.pack("<f", threshold)
     if output_size is not None:
-        contract.check_output_size(*output_size)
-        contents[contract.OUTPUT_SIZE] = struct.pack("<2i", *output_size)
+        contents[contract.OUTPUT_SIZE] = _packed_size(output_size)
     request = service_pb2.ModelInferRequest(model_name=model, raw_input_contents=contents.values())
     for tensor in contents:
         request.inputs.add(name=tensor.name, datatype=tensor.datatype, shape=(1, *tensor.dims))
     # The call's deadline only stops the wait. This also drops the request from the server's queues.
     request.parameters["timeout"].int64_param = max(1, round(timeout_s * 1e6))
     return request
+
+
+def _packed_size(size: tuple[int, int]) -> bytes:
+    try:
+        height, width = map(operator.index, size)
+    except (TypeError, ValueError):
+        raise errors.BadRequestError(f"output_size must be two whole numbers, height and width, not {size!r}") from None
+    contract.check_output_size(height, width)
+    return struct.pack("<2i", height, width)
 
 
 def read_response(response: service_pb2.ModelInferResponse) -> Instances:
@@ -87,7 +97,7 @@ def typed_error(failure: grpc.RpcError, url: str, timeout_s: float) -> errors.Se
         return errors.RequestTimeoutError(
             f"{url} gave no answer in time (timeout_s={timeout_s:g}); allow longer, or lower its load"
         )
-    if "Exceeds maximum queue size" in message:
+    if OVERLOAD.search(message):
         return errors.OverloadedError(f"{url} is overloaded: its queue is full; drop this frame, or send fewer at once")
     if unloading or code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.UNIMPLEMENTED):
         return errors.ServerUnavailableError(
