@@ -52,7 +52,7 @@ BAD = [
     *((request(output_size=np.int32(each)), "output_size") for each in ([0, 0], [-5, 9], [60_000] * 2, [2**31 - 1, 1])),
     (request(raw=wire.serialize_image(seascape()) * 2, shape=(2, 1)), "batch-size"),
     (request(raw=wire.serialize_image(seascape()) * 2, shape=(1, 2)), "shape"),
-    (request(raw=half(wire.serialize_image(seascape()))), "image"),
+    *[(request(raw=half(wire.serialize_image(seascape()))), "incomplete")] * 8,  # one could spoil its whole batch
 ]
 
 

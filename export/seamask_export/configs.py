@@ -26,7 +26,9 @@ class Configs:
         self.pixels, self.slots = _tensors(model.graph.input), _tensors(model.graph.output)
 
     def preprocess(self) -> triton.ModelConfig:
-        return self._python_step(contract.PREPROCESS, contract.INPUTS, [*self.pixels, GEOMETRY, THRESHOLD])
+        config = self._python_step(contract.PREPROCESS, contract.INPUTS, [*self.pixels, GEOMETRY, THRESHOLD])
+        config.max_batch_size = 1  # Triton fails a whole batch if one request's BYTES has a wrong length
+        return config
 
     def backbone_heads(self, runtime: Runtime, file: str) -> triton.ModelConfig:
         inputs = [*self.pixels, THRESHOLD] if file == INT8_GRAPH else self.pixels

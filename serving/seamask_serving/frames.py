@@ -26,16 +26,16 @@ class Frame(NamedTuple):
 
 
 def decode(data: bytes, within: Size, buffer: Pixels | None = None) -> tuple[Pixels, Size]:
-    """The upright pixels and the full size. A JPEG is decoded at the smallest scale that still fills `within`.
+    """The upright pixels and the full size. The pixels are halved for as long as they still fill `within`.
 
-    The pixels may be written over the start of `buffer`.
+    They may be written over the start of `buffer`.
     """
     images.check_length(len(data))
     if data.startswith(jpeg.SIGNATURE):
         return jpeg.decode(data, within, buffer)
     with images.opened(data) as image:
         upright = images.as_displayed(image)
-        return np.asarray(upright), (upright.height, upright.width)
+        return np.asarray(images.halved(upright, within)), (upright.height, upright.width)
 
 
 def resize(pixels: NDArray[np.uint8], size: Size) -> NDArray[np.uint8]:

@@ -63,7 +63,7 @@ def stage_model(model: Model, target: Path, batching: bool = True) -> None:
             group.count = count
         if not model.runtime.on_gpu:
             config.max_batch_size = CPU_BATCH
-        if not batching:
+        if not batching or suffix == contract.PREPROCESS:  # an earlier export let preprocess batch
             config.max_batch_size = 1
             del config.optimization.cuda.graph_spec[1:]
         if suffix == contract.BACKBONE_HEADS and model.runtime == TENSORRT:
