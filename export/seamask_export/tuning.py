@@ -48,7 +48,7 @@ def _pool_columns(graph: onnx.GraphProto) -> None:
     """OpenVINO pools down a column ten times quicker than it takes the mean there."""
     constants, shapes = _constants(graph), _shapes(graph)
     for node in graph.node:
-        if node.op_type == "ReduceMean" and len(shape := shapes.get(node.input[0], ())) == 4 and shape[2]:
+        if node.op_type == "ReduceMean" and len(shape := shapes.get(node.input[0], [])) == 4 and shape[2]:
             axes = constants[node.input[1]].tolist()
             if axes == [2] and helper.get_node_attr_value(node, "keepdims"):
                 pool = helper.make_node("AveragePool", node.input[:1], node.output, kernel_shape=(shape[2], 1))

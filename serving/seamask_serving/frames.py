@@ -58,7 +58,7 @@ def prepare(data: bytes, input_size: Size) -> Frame:
 
 
 def _fill(padded: Pixels, pixels: Pixels, image_size: Size) -> Frame:
-    height, width = fitted(image_size, padded.shape[:2])
+    height, width = fitted(image_size, (padded.shape[0], padded.shape[1]))
     padded[:height, :width] = resize(pixels, (height, width))  # first, as `pixels` may lie in the padding
     padded[height:] = padded[:height, width:] = PADDING
     return Frame(padded, (height, width), image_size)
