@@ -1,7 +1,6 @@
 """The first section of docs/your-own-data.md, run as it is written and timed, on 100 photos that have only boxes."""
 
 import json
-import os
 import re
 import shlex
 import shutil
@@ -23,7 +22,6 @@ from seamask_serving.machine import describe_machine
 
 PAGE = Path(__file__).parent.parent / "docs" / "your-own-data.md"
 SEAMASK = Path(sys.executable).with_name("seamask")
-PHOTOS = 100
 CLASSES = "names: [ship, ship, ship, ship, warship]"  # for ship-types: one that the starter knows, and a new one
 
 
@@ -71,14 +69,13 @@ def copy_labelled(photos: Iterable[Path], target: Path) -> None:
         shutil.copy(photo.parents[1] / "labels" / f"{photo.stem}.txt", target)
 
 
-def main(steps: int = 0) -> None:
-    """With --steps, training is cut to that many."""
+def main(count: int = 100, steps: int = 0) -> None:
+    """--count is of photos. With --steps, training is cut to that many."""
     types = data_folder().resolve() / "ship-types"
     photos = sorted((types / "train" / "images").iterdir())
-    os.environ.pop("OMP_NUM_THREADS", None)  # a user has all the cores
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        copy_labelled(np.random.default_rng(0).choice(photos, PHOTOS, replace=False), folder / "my-labels")
+        copy_labelled(np.random.default_rng(0).choice(photos, count, replace=False), folder / "my-labels")
         copy_labelled((types / "valid" / "images").iterdir(), folder / "others")
         models = {"ships": "before", "harbour": "after"}
         checks = [f"seamask evaluate {model} checks --split train --json {model}.json" for model in models]
@@ -95,7 +92,7 @@ def main(steps: int = 0) -> None:
     }
     publish(
         "walkthrough",
-        f"{describe_machine()}; {PHOTOS} photos of `ship-types` with boxes, as `ship` and `warship`. "
+        f"{describe_machine()}; {count} photos of `ship-types` with boxes, as `ship` and `warship`. "
         f"The commands above took {sum(seconds.values()) / 60:.1f} minutes.",
         table(("", *seconds), [("Seconds", *(f"{each:.0f}" for each in seconds.values()))]),
         f"Mask AP is on the held-out fifth, whose masks are model-labelled. Box AP is on {reports[0]['photos']} other "

@@ -148,6 +148,13 @@ def test_dedupe_finds_more_copies_than_a_photo_has_neighbours(tmp_path):
     assert rest["train"].photos == list({copy.kept for copy in copies}) == photos[:1]
 
 
+def test_dedupe_finds_barely_cropped_copies_with_small_objects(tmp_path):
+    pictures = [view(n).resize((640, 480)) for n in range(4)]
+    pictures += [each.resize(each.size, box=(8, 6, 640, 480)) for each in pictures]
+    photos = [saved(tmp_path, f"{n}.jpg", each, "boat", box=(30, 30, 70, 50)) for n, each in enumerate(pictures)]
+    assert duplicates.dedupe(splits_of(train=photos))[0]["train"].photos == photos[:4]
+
+
 def test_frames_of_one_camera_are_no_copies_if_a_boat_has_moved(tmp_path):
     frames = []
     for x in (20, 90, 150):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from PIL import Image
 
 from seamask.files import replacing
 from seamask_training import sheets
@@ -34,7 +35,7 @@ def save_curves(path: Path, losses: Sequence[dict[str, float]], validations: Seq
 
 def save_sheet(path: Path, verdict: Verdict) -> None:
     """Two pairs a row. In each, the labels are on the left, and the answer at the default threshold on the right."""
-    tiles = []
+    tiles: list[Image.Image] = []
     for photo, (_, found) in verdict.photos[:SHEET_PHOTOS]:
         predicted = found[found.confidence >= verdict.score_threshold].draw(photo.path)
         tiles += map(sheets.tile, (sheets.labelled(photo, "label: "), predicted))

@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageOps
 
-from seamask import drawing, images
+from seamask import drawing, images, rle
 from seamask.files import replacing
 from seamask_training.data.dataset import Photo
 
@@ -15,10 +16,18 @@ COLUMNS = 4
 
 
 def labelled(photo: Photo, prefix: str = "") -> Image.Image:
+    """Shrunk to a tile first, so that the names stay legible."""
     picture = images.load(photo.path)
+    picture.thumbnail(TILE)
     names = [f"{prefix}{row.class_name}{' (box)' * row.box_only}" for row in photo.outlines]
-    drawing.draw_objects(picture, [row.mask for row in photo.outlines], names)
+    drawing.draw_objects(picture, [_resized(row.mask, picture.size) for row in photo.outlines], names)
     return picture
+
+
+def _resized(mask: rle.Rle, size: tuple[int, int]) -> rle.Rle:
+    """An object smaller than a pixel keeps one."""
+    shrunk = Image.fromarray(rle.decode([mask])[0] * np.float32(1)).resize(size, Image.Resampling.BOX)
+    return rle.encode(np.asarray(shrunk) > 0)
 
 
 def tile(picture: Image.Image) -> Image.Image:

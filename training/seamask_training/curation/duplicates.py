@@ -24,6 +24,7 @@ MAX_SHIFT = 0.08  # of the photo's side, for any corner
 # Correlations of detail. Of 2,960 photos, sister ships at one spot reach 0.63, and unrelated ones 0.36.
 SAME_VIEW = 0.4
 SAME_PHOTO = 0.7
+ALIGNED = 0.99  # below it, a shift may remain that is large for a small object
 SAME_OBJECT = 0.6
 CLOSE_UP = 640  # the side at which objects are cut out
 PATCH = 24  # and the most at which they are compared
@@ -130,7 +131,7 @@ def _align(one: Grey, other: Grey, mirrored: bool) -> tuple[float, Warp]:
     start = np.array([[-1, 0, last] if mirrored else [1, 0, 0], [0, 1, 0]], np.float32)
     inner = np.s_[4:-4, 4:-4]
     best = _likeness(one[inner], _warped(other, start)[inner]), start
-    if best[0] < SAME_PHOTO:
+    if best[0] < ALIGNED:
         with suppress(cv2.error):  # which says that no fit was found
             until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 1e-3)
             warp = np.asarray(cv2.findTransformECC(one, other, start.copy(), cv2.MOTION_AFFINE, until)[1], np.float32)

@@ -146,8 +146,9 @@ def _write_labelme(draft: Draft, splits: Splits) -> None:
                 for points in _polygons(outline.mask)
             ]
             sides = dict(zip(("imageHeight", "imageWidth"), photo.labelled_size, strict=True))
-            content = {"version": "5.0.0", "flags": {}, "shapes": shapes, "imagePath": file.name, "imageData": None}
-            (draft.folder / name / file).with_suffix(".json").write_text(json.dumps(content | sides, indent=1))
+            content: dict[str, Any] = {"version": "5.0.0", "flags": {}, "shapes": shapes}
+            content |= {"imagePath": file.name, "imageData": None, **sides}
+            (draft.folder / name / file).with_suffix(".json").write_text(json.dumps(content, indent=1))
 
 
 def _polygons(mask: rle.Rle) -> list[list[list[float]]]:

@@ -13,6 +13,7 @@ from PIL import ExifTags, Image, ImageOps
 from pycocotools import mask as coco_mask
 
 from seamask import images, rle
+from seamask.contract import size_is_allowed
 from seamask.errors import BadImageError
 from seamask.images import Size
 from seamask_serving import frames
@@ -123,6 +124,6 @@ class Intake:
 
 def _same_shape(stated: Size, actual: Size) -> bool:
     """Photos are often shrunk after they were labelled."""
-    if not images.size_is_allowed(*stated):
+    if not size_is_allowed(*stated):
         return False
     return abs(stated[0] * actual[1] / (stated[1] * actual[0]) - 1) < 0.01

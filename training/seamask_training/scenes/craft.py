@@ -53,7 +53,7 @@ def _draw(is_vessel: bool, seed: int, width: int = STOCK_WIDTH) -> Patch:
 def _paint(rng: Generator, white: float = 0.3) -> Points:
     others = (*PAINTS, DARK, DARK, WOOD, GREY)
     colour = WHITE if rng.random() < white else others[rng.integers(len(others))]
-    return np.array(colour) * rng.uniform(0.75, 1.08) + rng.normal(0, 5, 3)
+    return np.asarray(np.array(colour) * rng.uniform(0.75, 1.08) + rng.normal(0, 5, 3))
 
 
 def _hull(solid: Solid, rng: Generator, beam: float, height: float, white: float, blunt: float = 0.0) -> None:

@@ -39,7 +39,7 @@ class Patch:
         return replace(self, pixels=pixels, opacity=opacity, mask=mask)
 
     def mirrored(self) -> Patch:
-        pixels, opacity, mask = (np.asarray(cv2.flip(each, 1)) for each in (self.pixels, self.opacity, self.mask))
+        pixels, opacity, mask = (each[:, ::-1].copy() for each in (self.pixels, self.opacity, self.mask))
         return replace(self, pixels=pixels, opacity=opacity, mask=mask)
 
 

@@ -85,7 +85,7 @@ def _lay(scene: Scene, pixels: Pixels, edge: np.typing.NDArray[np.float64]) -> N
     top = int(np.clip(edge.min(), 0, height - 2))
     below = (np.arange(top, height, dtype=np.float32)[:, None] >= edge.astype(np.float32)).view(np.uint8)
     cv2.copyTo(frames.resize(pixels, (height - top, width)), below, scene.pixels[top:])
-    scene.owners[top:] *= 1 - below
+    scene.owners[top:][below.view(bool)] = 0
 
 
 def _expanse(strip: Pixels, size: Size, rng: Generator) -> Pixels:
