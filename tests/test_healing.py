@@ -100,9 +100,12 @@ def test_a_hang_is_a_fault_and_a_crash_loop_ends_with_its_cause(monkeypatch, cap
     monkeypatch.setattr(health, "HUNG_CHECKS", 3)
     monkeypatch.setattr(launcher, "MAX_RESTARTS", 2)
     with launcher.serving(select(STARTERS, ["ships"])) as server:
-        (staged_folder(server.process.pid) / "models/ships_postprocess/1/model.py").write_text("import broken_library")
+        crash = "import os; os.write(2, b'last words\\n'); os._exit(1)"
+        (staged_folder(server.process.pid) / "models/ships_postprocess/1/model.py").write_text(crash)
         os.kill(step(server.process.pid, "ships_backbone_heads").pid, signal.SIGSTOP)
-        with pytest.raises(LaunchError, match=r"(?s)failed 3 times in a row, and stays down.*broken_library"):
+        with pytest.raises(
+            LaunchError, match=r"(?s)failed 3 times in a row, and stays down.*as it started.*last words"
+        ):
             server.keep_running()
     first, second = capsys.readouterr().err.split("Restarting, because ")[1:]
     assert first.startswith("the step ships_backbone_heads") and "hangs" in first

@@ -4,6 +4,8 @@ import signal
 import socket
 import subprocess
 import sys
+import sysconfig
+import venv
 from pathlib import Path
 
 import psutil
@@ -61,6 +63,21 @@ def test_it_listens_on_loopback_and_leaves_nothing_behind(stop, repository, tmp_
     assert not staged.exists()
     assert not (tmp_path / "ran").exists()
     assert set(repository.rglob("*")) == files
+
+
+def test_it_runs_from_a_checkout_whose_path_has_a_space_and_any_script(tmp_path):
+    checkout = tmp_path / "my 船 é"
+    venv.create(checkout / ".venv", symlinks=True)
+    for package in ("client", "serving", "model_repository"):
+        shutil.copytree(ROOT / package, checkout / package, symlinks=True)
+    (packages,) = checkout.glob(".venv/lib/*/site-packages")
+    (checkout / "libraries").symlink_to(sysconfig.get_path("purelib"))
+    lines = (f"{checkout / name}\n" for name in ("client", "serving", "libraries"))
+    (packages / "editable.pth").write_text("".join(lines), "utf-8")
+    code = "from seamask_serving.demo import *; run_demo(None, ['ships'], Path('a.jpg')); print(STARTERS)"
+    printed = subprocess.check_output([checkout / ".venv/bin/python", "-c", code], cwd=checkout, text=True, timeout=200)
+    assert "ship 0." in printed
+    assert str(checkout) in printed
 
 
 def test_a_busy_port_is_named():

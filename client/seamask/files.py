@@ -32,7 +32,7 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        if error.errno and error.filename in (None, str(partial)):  # a full disk names no file
+        if error.errno and (error.filename2 or error.filename) in (None, str(partial)):  # a full disk names no file
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
     finally:

@@ -43,8 +43,10 @@ def run_demo(path: Path | None, names: Sequence[str], target: Path) -> None:
 
     out.print("Starting Triton")
     with serving(models) as server, Client(server.url) as client:
-        for model in models:
-            picture = _segment(client, model, data).draw(picture)
+        # Two models of ships see the same ones, so only the last of each kind is drawn.
+        kinds = {finds_algae(model.info): _segment(client, model, data) for model in models}
+    for found in kinds.values():
+        picture = found.draw(picture)
     target.parent.mkdir(parents=True, exist_ok=True)
     with replacing(target) as partial:
         picture.save(partial, quality=92)

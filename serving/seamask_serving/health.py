@@ -8,6 +8,7 @@ from pathlib import Path
 from seamask.connection import Address
 from seamask.contract import BACKBONE_HEADS, PREPROCESS
 from seamask_serving.counts import Counts, read_counts
+from seamask_serving.process import is_running
 from seamask_serving.pulse import CLOSED, read_beats
 
 # A step is hung when one piece of work takes this many checks. Under overload the work waits, but goes on.
@@ -26,7 +27,7 @@ class Health:
         """Call this once in each CHECK_INTERVAL_S."""
         signs: dict[str, object] = {}
         for pid, beat in read_beats(self.pulses).items():
-            if not _is_running(pid):
+            if not is_running(pid):
                 return f"the step {beat.step} (process {pid}) died"
             signs[f"the step {beat.step} (process {pid})"] = beat.counter
         if counts := read_counts(self.metrics):  # a native backend has no pulse, but it must run what waits for it
@@ -63,10 +64,3 @@ class Health:
         while held < 3 and time.monotonic() < deadline and (counts := read_counts(self.metrics)):
             held = held + 1 if condition(counts) else 0
             time.sleep(0.03)
-
-
-def _is_running(pid: int) -> bool:
-    try:
-        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1] not in b"ZX"
-    except OSError:
-        return False

@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import sysconfig
+import venv
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -41,12 +42,11 @@ class Triton:
         for backend in (self.root / "backends").iterdir():
             (target / backend.name).symlink_to(backend.resolve())
 
-    def environment(self) -> dict[str, str]:
-        """The Python backend finds its packages through the first `python3` on PATH."""
+    def environment(self, scratch: Path) -> dict[str, str]:
         return {
             **ALLOCATOR,
             **os.environ,
-            "PATH": _search_first("PATH", Path(sys.executable).parent),
+            "PATH": _search_first("PATH", _python_folder(scratch)),
             "OMP_NUM_THREADS": "1",
             "OPENBLAS_NUM_THREADS": "1",
             "PYTHONDONTWRITEBYTECODE": "1",  # or it would write into the repository
@@ -72,9 +72,23 @@ class EmbeddedTriton(Triton):
         shutil.copytree(self.root / "backends" / "python", target / "python")
         shutil.copy(self.stub, target / "python")
 
-    def environment(self) -> dict[str, str]:
+    def environment(self, scratch: Path) -> dict[str, str]:
         libraries = _search_first("LD_LIBRARY_PATH", sysconfig.get_config_var("LIBDIR"), self.libraries)
-        return super().environment() | {"LD_LIBRARY_PATH": libraries}
+        return super().environment(scratch) | {"LD_LIBRARY_PATH": libraries}
+
+
+def _python_folder(scratch: Path) -> Path:
+    """The Python backend finds its packages through the first `python3` on PATH, and reads `.pth` files as ASCII.
+
+    So for paths with other letters it gets an empty environment, whose one `.pth` file spells them as bytes.
+    """
+    if "".join(sys.path).isascii():
+        return Path(sys.executable).parent
+    venv.create(scratch / "python", symlinks=True)
+    (packages,) = scratch.glob("python/lib/*/site-packages")
+    paths = [os.fsencode(path) for path in sys.path if path]
+    (packages / "ours.pth").write_text(f"import os, sys; sys.path += map(os.fsdecode, {paths})")
+    return scratch / "python" / "bin"
 
 
 def _search_first(variable: str, *folders: Path | str) -> str:

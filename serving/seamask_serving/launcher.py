@@ -32,7 +32,7 @@ class Server:
         self.addresses, self.url = addresses, str(addresses.local(addresses.grpc_port))
         self._triton, self._folder, self._pulses = triton, folder, folder / "pulses"
         self._metrics = addresses.local(addresses.metrics_port)
-        self._environment = triton.environment() | {pulse.VARIABLE: str(self._pulses)}
+        self._environment = triton.environment(folder) | {pulse.VARIABLE: str(self._pulses)}
         if not on_gpu:  # a GPU's network outruns the decoding
             self._environment |= brake.environment(self._metrics, staging.Sizing.for_cores(usable_cores()).preprocess)
         self._running: TritonProcess | None = None

@@ -17,7 +17,15 @@ from seamask_serving.addresses import Addresses
 from seamask_serving.errors import LaunchError
 
 START_TIMEOUT_S, STOP_TIMEOUT_S = 600, 10
+UNNOTICED_S = 3  # a step that Triton stops itself is reaped sooner
 PR_SET_PDEATHSIG = 1
+
+
+def is_running(pid: int) -> bool:
+    try:
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1] not in b"ZX"
+    except OSError:
+        return False
 
 
 class TritonProcess:
@@ -54,15 +62,21 @@ class TritonProcess:
 
     def wait_until_ready(self) -> None:
         """Triton opens its metrics port last, once every model is warm. Unlike gRPC's, it needs no certificate."""
-        deadline = time.monotonic() + START_TIMEOUT_S
-        while self.process.poll() is None and time.monotonic() < deadline:
+        deadline, why = time.monotonic() + START_TIMEOUT_S, ""
+        first_dead: dict[int, float] = {}
+        while self.process.poll() is None and not why:
             with suppress(OSError), socket.create_connection(self.addresses.local(self.addresses.metrics_port), 1):
                 self._ready = True
                 self._stop_preempting()
                 return
-            time.sleep(0.05)
+            time.sleep(0.1)
+            now = time.monotonic()
+            first_dead = {pid: first_dead.get(pid, now) for pid in self._children() if not is_running(pid)}
+            if now - min(first_dead.values(), default=now) > UNNOTICED_S:  # Triton would wait for it for ever
+                why = ", because a step died as it started"
+            elif now > deadline:
+                why = f" within {START_TIMEOUT_S} s"
         self._reader.join(2)
-        why = f" within {START_TIMEOUT_S} s" if self.process.poll() is None else ""
         raise LaunchError(f"Triton could not start{why}. Its log ends:\n{''.join(self._log)}")
 
     def stop(self, gently: bool) -> None:
@@ -77,6 +91,13 @@ class TritonProcess:
             while True:
                 os.waitpid(-self.process.pid, 0)
         self._reader.join(STOP_TIMEOUT_S)  # the log closes when the last step has gone
+
+    def _children(self) -> list[int]:
+        pids: list[int] = []
+        with suppress(OSError):
+            for listing in Path(f"/proc/{self.process.pid}/task").glob("*/children"):
+                pids += map(int, listing.read_text().split())
+        return pids
 
     def _stop_preempting(self) -> None:
         """An instance wakes its batcher just before it is free. With a bounded queue, a batcher that runs first finds

@@ -78,7 +78,8 @@ def plot(source: Path, target: Path) -> None:
 def _make_legible(label: Text) -> None:
     """Letters that the usual font lacks come from any that is installed, or else are spelt out."""
     fonts = [each for each in font_manager.fontManager.ttflist if (each.style, each.weight) == ("normal", 400)]
-    missing, families = set(label.get_text()), []
+    missing = set(label.get_text())
+    families: list[str] = []
     for font in sorted(fonts, key=lambda each: (each.name != "DejaVu Sans", each.name)):
         if missing and not font.name.startswith("Last Resort"):  # which has a box for every letter
             has_glyph = font_manager.get_font(font.fname).get_char_index

@@ -95,10 +95,12 @@ class Analyzer:
             *self._sending(load),
         ]
         libraries = os.pathsep.join(filter(None, (str(self.binary.parent), os.environ.get("LD_LIBRARY_PATH"))))
+        # Its gRPC's own resolver would ask a name server even about localhost.
+        environment = os.environ | {"LD_LIBRARY_PATH": libraries, "GRPC_DNS_RESOLVER": "native"}
         try:
             output = subprocess.run(
                 list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace",
-                env=os.environ | {"LD_LIBRARY_PATH": libraries}, timeout=120 + 12 * window_s, check=False,
+                env=environment, timeout=120 + 12 * window_s, check=False,
             ).stdout  # fmt: skip
         except subprocess.TimeoutExpired:
             raise BenchError(f"perf_analyzer got no result from {server.url} in time") from None
