@@ -75,7 +75,7 @@ def test_every_step_is_bounded_and_warmed_up(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_starter_is_three_small_files(name):
-    files = list((STARTERS / f"{name}_backbone_heads" / "1").iterdir())
+    files = list((STARTERS / f"{name}_backbone_heads" / "1").glob("*.*"))
     assert len(files) == 3
     assert sum(file.stat().st_size for file in files) <= 14e6
 

@@ -48,6 +48,15 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(shapes, tmp_path
     assert "already finished" in capsys.readouterr().out
 
 
+def test_a_run_is_still_its_own_once_its_starting_weights_are_replaced(shapes, tmp_path, capsys):
+    train_small(Settings("small", shapes, steps=1), tmp_path / "first")
+    model, card = weights.load(start := tmp_path / "first" / "weights.safetensors")
+    for photos in ("old photos", "new photos"):
+        weights.save(start, model, card.model_copy(update={"trained_on": photos}))
+        train_small(Settings("small", shapes, steps=1, start=str(start)), tmp_path / "second")
+    assert "already finished" in capsys.readouterr().out
+
+
 def test_the_command_trains_and_evaluate_scores_the_run(shapes, tmp_path):
     run = tmp_path / "my run"
     seamask("train", "solov2-gala-lite", shapes, "--out", run, "--minutes", 0.1, "--attention", "se")

@@ -13,6 +13,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 COMPUTE_CAPABILITY_MAJOR, COMPUTE_CAPABILITY_MINOR = 75, 76  # CUdevice_attribute
+# Fastest first. Virtual machines of one name differ in these.
+INT8_INSTRUCTIONS = {"amx_int8": "AMX", "avx512_vnni": "AVX-512 VNNI", "avx_vnni": "AVX-VNNI", "avx2": "AVX2"}
 
 
 def usable_cores() -> int:
@@ -25,8 +27,10 @@ def usable_cores() -> int:
 
 
 def describe_machine() -> str:
-    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{usable_cores()} core(s) of {name[1] if name else platform.machine()}, and {find_gpu() or 'no GPU'}"
+    info = Path("/proc/cpuinfo").read_text()
+    name = found[1] if (found := re.search(r"model name\s*: (.*)", info)) else platform.machine()
+    best = next((f" with {label}" for flag, label in INT8_INSTRUCTIONS.items() if flag in info.split()), "")
+    return f"{usable_cores()} core(s) of {name}{best}, and {find_gpu() or 'no GPU'}"
 
 
 @cache

@@ -41,7 +41,6 @@ SOLOV2_LITE = Solov2Config(
     head="pixel",
     width=64,
     kernel_width=16,
-    dense_blocks=2,
     scale_ranges=((1, 48), (40, 112), (96, 240), (200, 1024)),
     min_centre_radius=0.35,
     iou_scores=True,

@@ -4,7 +4,7 @@ import logging
 import pickle
 import time
 import warnings
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,7 +22,6 @@ from seamask_training.errors import RunError
 from seamask_training.hardware import best_device, has_bf16
 from seamask_training.learner import Learner
 from seamask_training.models.families import Architecture, build_model
-from seamask_training.models.solov2.config import Solov2Config
 from seamask_training.presets import get_preset
 from seamask_training.scenes.batches import Batches
 from seamask_training.scenes.composer import Composer
@@ -32,6 +31,7 @@ from seamask_training.transfer import transfer
 from seamask_training.validation import Validation
 
 MAX_WORKERS = 16
+AFTER = ", after "  # in `trained_on`, before what the starting weights were trained on
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,8 @@ def train(settings: Settings, run: Path, machines: Machines = Machines()) -> Non
     if training.description:
         trained_on += f" ({training.description})"
     start = weights.load(runs.find_weights(settings.start)) if settings.start else None
-    if start:
-        trained_on += f", after {start[1].trained_on}"
+    if start and start[1].trained_on != trained_on:
+        trained_on += AFTER + start[1].trained_on
     identity = {name: value for name, value in asdict(settings).items() if name not in ("dataset", "backgrounds")}
     identity |= {"data": trained_on, "classes": list(classes)}
 
@@ -96,7 +96,7 @@ def train(settings: Settings, run: Path, machines: Machines = Machines()) -> Non
         classes=classes,
         input_size=preset.input_size,
         score_threshold=0.5,  # each validation chooses it anew
-        trained_on=trained_on,
+        trained_on=identity["data"],
     )
     _quieten_libraries()
     model = build_model(card.architecture, len(classes), pretrained=not (resumed or start))
@@ -136,13 +136,16 @@ def train(settings: Settings, run: Path, machines: Machines = Machines()) -> Non
         trainer.callbacks.append(Supervisor(run, learner, validation, card, bar, started))  # type: ignore[attr-defined]
         verb = f"Resuming at step {schedule.step}:" if resumed else "Training"
         where = f"{trainer.world_size} x {best_device()}, {trainer.precision}"
-        out.print(f"{verb} {settings.preset} on {trained_on} ({where})")
+        out.print(f"{verb} {settings.preset} on {card.trained_on} ({where})")
         trainer.fit(learner, ckpt_path=run / runs.CHECKPOINT_FILE if resumed else None, weights_only=True)
     out.print(f"Wrote {WEIGHTS_FILE}, curves.png and predictions.jpg in {run}")
 
 
 def _resume(run: Path, identity: dict[str, Any], architecture: Architecture) -> tuple[Schedule | None, Architecture]:
-    """The schedule and architecture in the run's checkpoint. A new run has no schedule yet."""
+    """The schedule and architecture in the run's checkpoint. A new run has no schedule yet.
+
+    `identity` takes the stored account of the starting weights, because a new release may have replaced them.
+    """
     path = run / runs.CHECKPOINT_FILE
     if not path.exists():
         if (run / WEIGHTS_FILE).exists():
@@ -153,16 +156,15 @@ def _resume(run: Path, identity: dict[str, Any], architecture: Architecture) -> 
     except (OSError, RuntimeError, KeyError, EOFError, pickle.UnpicklingError) as error:
         raise RunError(f"{path} is damaged, or is not a seamask checkpoint") from error
     weights.check_format(path, stored["format_version"])
+    if (data := stored["settings"]["data"]).partition(AFTER)[0] == identity["data"].partition(AFTER)[0]:
+        identity["data"] = data
     for name, value in stored["settings"].items():
         if identity[name] != value:
             raise RunError(
                 f"{run} holds a run with {name} {value!r}, not {identity[name]!r}; "
                 "repeat its settings to resume it, or choose another --out"
             )
-    if "architecture" in stored:
-        architecture = TypeAdapter(Architecture).validate_python(stored["architecture"])
-    elif isinstance(architecture, Solov2Config):  # a checkpoint that names none is from before there were dense blocks
-        architecture = replace(architecture, dense_blocks=0)
+    architecture = TypeAdapter(Architecture).validate_python(stored.get("architecture", architecture))
     return Schedule(**stored["schedule"]), architecture
 
 

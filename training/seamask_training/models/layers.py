@@ -38,18 +38,6 @@ def separable(inputs: int, outputs: int, kernel_size: int = 3, stride: int = 1) 
     return nn.Sequential(DepthwiseConv(inputs, kernel_size, stride), *conv_bn(inputs, outputs))
 
 
-class Residual(nn.Module):
-    """Two 3 x 3 convolutions, which start by adding nothing."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.first, self.second = conv_bn(width, width, 3), conv_bn(width, width, 3, activate=False)
-        nn.init.zeros_(self.second.get_parameter("1.weight"))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return functional.relu(x + self.second(self.first(x)))
-
-
 def predictor(inputs: int, outputs: int, kernel_size: int, bias: float = 0.0) -> nn.Conv2d:
     conv = nn.Conv2d(inputs, outputs, kernel_size, padding=kernel_size // 2)
     nn.init.normal_(conv.weight, std=0.01)

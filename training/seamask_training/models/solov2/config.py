@@ -15,7 +15,6 @@ class Solov2Config:
     attention: str = "gala"
     width: int = 256
     kernel_width: int = 128
-    dense_blocks: int = 0  # residual blocks at stride 16 in the pixel head, for small objects
     # For each level, the square roots of the box areas that it answers for, in pixels.
     scale_ranges: tuple[tuple[float, float], ...] = ((1, 56), (28, 112), (56, 224), (112, 448), (224, 896))
     centre_region: float = 0.2  # of the box's width and height

@@ -12,7 +12,6 @@ from seamask_training.models.attention import ATTENTION
 from seamask_training.models.cells import cell_places, flatten_cells, take
 from seamask_training.models.fpn import FeaturePyramid
 from seamask_training.models.layers import (
-    Residual,
     add_coarser,
     centres,
     class_predictor,
@@ -110,7 +109,6 @@ class PixelHead(Head):
         self.deepen = conv_bn(channels[2], width, 3)  # behind a wide stem the finer features are only a few layers deep
         self.pyramid = FeaturePyramid([width, *channels[3:]], width, partial(conv_bn, activate=False), separable)
         self.attention = ATTENTION[config.attention](width)
-        self.dense = nn.Sequential(*(Residual(width) for _ in range(config.dense_blocks)))
         # Stride 8 has three quarters of all cells, so it is half as wide.
         self.fine_lateral = conv_bn(channels[1], narrow, 3, activate=False)
         self.fine_context = conv_bn(width, narrow, activate=False)
@@ -127,8 +125,7 @@ class PixelHead(Head):
 
     def forward(self, features: Sequence[Tensor]) -> HeadMaps:
         detail, fine, middle, *rest = features
-        middle, *rest = self.pyramid([self.deepen(middle), *rest])
-        levels = [self.attention(level) for level in (self.dense(middle), *rest)]
+        levels = [self.attention(level) for level in self.pyramid([self.deepen(middle), *rest])]
         levels.insert(0, self.fine(add_coarser(self.fine_lateral(fine), self.fine_context(levels[0]))))
         towers = [tower(level) for tower, level in zip(self.towers, levels, strict=True)]
         coarse = self.coarse(add_coarser(levels[0], self.context(add_coarser(levels[1], levels[2]))))
