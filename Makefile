@@ -4,7 +4,7 @@ export SEAMASK_DATA
 BIN := .venv/bin
 SHIPS_MINUTES := 40
 
-.PHONY: demo test test-engines test-gpu soak lint bench bench-peers up deploy starter-ships starter-algae constraints
+.PHONY: demo test test-engines test-gpu soak lint bench bench-peers up deploy starter-ships starter-ship-types starter-algae constraints
 
 demo: .venv/.serve
 	$(BIN)/seamask demo
@@ -64,11 +64,18 @@ runs/peers/%/done: | .venv-peers/.done
 	.venv-peers/bin/pip install --requirement $<
 	touch $@
 
-# Run either again after an interruption, and it resumes.
+# Run any of these again after an interruption, and it resumes.
 starter-ships: .venv/.dev
 	$(BIN)/seamask train solov2-gala-lite "$(SEAMASK_DATA)/ships" --backgrounds "$(SEAMASK_DATA)/backgrounds" \
 		--minutes $(SHIPS_MINUTES) --out runs/ships
 	$(BIN)/seamask export runs/ships --name ships --threshold 0.6 --repository model_repository --replace
+
+starter-ship-types: .venv/.dev
+	test -f runs/type-boxes/train.json || $(BIN)/seamask dataset import "$(SEAMASK_DATA)/ship-types" --out runs/type-boxes
+	test -f runs/type-masks/train.json || $(BIN)/seamask dataset label runs/type-boxes --out runs/type-masks
+	$(BIN)/seamask train solov2-gala-lite runs/type-masks --backgrounds "$(SEAMASK_DATA)/backgrounds" \
+		--from ships --steps 1800 --out runs/ship-types
+	$(BIN)/seamask export runs/ship-types --name ship_types --repository model_repository --replace
 
 starter-algae: .venv/.dev
 	$(BIN)/seamask train algaemask-lite "$(SEAMASK_DATA)/ships" --minutes 5 --out runs/algaemask-ships

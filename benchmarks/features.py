@@ -148,7 +148,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield from start_up()
     started = time.perf_counter()
     with serving(models) as server, Client(server.url, 60) as client:
-        yield took("A server's start, with both starters", time.perf_counter() - started)
+        yield took("A server's start, with `ships` and `algae`", time.perf_counter() - started)
         yield from memory(client, server.process.pid)
         yield from inputs(client, photos[0])
         yield from results(client, photos)
