@@ -12,7 +12,6 @@ def test_a_class_keeps_its_weights_under_its_name(starter):
     source, source_card = weights.load(runs.find_weights(starter))
     card = source_card.model_copy(update={"classes": ("kelp", source_card.classes[0])})
     model = build_model(card.architecture, 2)
-    fresh = {name: tensor.clone() for name, tensor in model.state_dict().items()}
     transfer(source, source_card, model, card)
     per_class = 0
     for name, tensor in model.state_dict().items():
@@ -21,7 +20,7 @@ def test_a_class_keeps_its_weights_under_its_name(starter):
             assert torch.equal(tensor, stored)
         else:
             per_class += 1
-            assert torch.equal(tensor, torch.stack([fresh[name][0], stored[0]]))
+            assert torch.equal(tensor, torch.stack([stored.mean(0), stored[0]]))
     assert per_class
 
 

@@ -17,8 +17,10 @@ SHEET_PHOTOS = 12
 def save_curves(path: Path, losses: Sequence[dict[str, float]], validations: Sequence[dict[str, float]]) -> None:
     figure = Figure(figsize=(11, 4), layout="constrained")
     loss_axes, ap_axes = figure.subplots(1, 2)
-    groups = np.array_split(np.array([list(row.values()) for row in losses]), min(len(losses), 100))
-    means = dict(zip(losses[0], np.array([group.mean(0) for group in groups]).T, strict=True))
+    names = list(losses[-1])  # a run that an earlier release began may have had fewer
+    rows = np.array([[row.get(name, np.nan) for name in names] for row in losses])
+    groups = np.array_split(rows, min(len(losses), 100))
+    means = dict(zip(names, np.array([group.mean(0) for group in groups]).T, strict=True))
     steps = means.pop("step")
     for name, values in means.items():
         loss_axes.plot(steps, values, label=name)

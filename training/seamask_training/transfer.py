@@ -9,7 +9,7 @@ from seamask_training.weights import ModelCard
 
 
 def transfer(source: Segmenter, source_card: ModelCard, model: Segmenter, card: ModelCard) -> None:
-    """Copy every weight. A class keeps what was learnt under its name, and a new class starts afresh."""
+    """Copy every weight. A class keeps what was learnt under its name, and a new one starts as their mean."""
     stored, own = source.state_dict(), model.state_dict()
     wider = build_model(card.architecture, len(card.classes) + 1).state_dict()
     per_class = {name for name in own if own[name].shape != wider[name].shape}
@@ -21,5 +21,5 @@ def transfer(source: Segmenter, source_card: ModelCard, model: Segmenter, card: 
                 tensor.copy_(stored[name])
                 continue
             for row, class_name in enumerate(card.classes):
-                if class_name in source_card.classes:
-                    tensor[row] = stored[name][source_card.classes.index(class_name)]
+                known = class_name in source_card.classes
+                tensor[row] = stored[name][source_card.classes.index(class_name)] if known else stored[name].mean(0)

@@ -13,6 +13,8 @@ from seamask_training.models.segmenter import MASK_STRIDE, Labels
 from seamask_training.models.solov2.config import Solov2Config
 from seamask_training.models.solov2.heads import Head, HeadMaps, as_rows
 
+RECOGNISABLE_SIDE = 96  # in pixels: a smaller object's class counts for less, by its area
+
 
 def losses(head: Head, maps: HeadMaps, labels: list[Labels], config: Solov2Config) -> dict[str, Tensor]:
     """The whole batch goes at once, because on a GPU each operation costs more to start than to run."""
@@ -36,6 +38,9 @@ def losses(head: Head, maps: HeadMaps, labels: list[Labels], config: Solov2Confi
     terms = {"focal": focal(class_logits, class_targets), "dice": config.dice_weight * dice_loss(predicted, truth)}
     if config.bce_weight:
         terms["bce"] = config.bce_weight * _bce_near_boxes(logits, truth, boxes)
+    if config.iou_scores and class_logits.shape[2] > 1:  # alone, their loss barely tells similar classes apart
+        clarity = ((boxes[:, 2:] - boxes[:, :2]).prod(1) / RECOGNISABLE_SIDE**2).clamp(max=1)
+        terms["class"] = 2 * clarity * functional.cross_entropy(class_logits[images, cells], classes, reduction="none")
     return {name: term.sum() / max(1, len(objects)) for name, term in terms.items()}
 
 
