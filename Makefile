@@ -2,7 +2,7 @@ PYTHON ?= python3
 SEAMASK_DATA ?= ../shared/data
 export SEAMASK_DATA
 BIN := .venv/bin
-SHIPS_MINUTES := 40
+SHIPS_MINUTES := 110
 
 .PHONY: demo test test-engines test-gpu soak lint bench bench-peers up deploy starter-ships starter-ship-types starter-algae constraints
 
@@ -67,14 +67,17 @@ runs/peers/%/done: | .venv-peers/.done
 # Run any of these again after an interruption, and it resumes.
 starter-ships: .venv/.dev
 	$(BIN)/seamask train solov2-gala-lite "$(SEAMASK_DATA)/ships" --backgrounds "$(SEAMASK_DATA)/backgrounds" \
-		--minutes $(SHIPS_MINUTES) --out runs/ships
-	$(BIN)/seamask export runs/ships --name ships --threshold 0.6 --repository model_repository --replace
+		--steps 4000 --out runs/ships-first
+	$(BIN)/seamask train solov2-gala-lite "$(SEAMASK_DATA)/ships" --backgrounds "$(SEAMASK_DATA)/backgrounds" \
+		--from runs/ships-first --steps 4500 --out runs/ships
+	$(BIN)/seamask export runs/ships --name ships --threshold 0.5 --repository model_repository --replace
 
 starter-ship-types: .venv/.dev
 	test -f runs/type-boxes/train.json || $(BIN)/seamask dataset import "$(SEAMASK_DATA)/ship-types" --out runs/type-boxes
 	test -f runs/type-masks/train.json || $(BIN)/seamask dataset label runs/type-boxes --out runs/type-masks
+	$(BIN)/seamask train solov2-gala-lite runs/type-masks --steps 1000 --out runs/ship-types-first
 	$(BIN)/seamask train solov2-gala-lite runs/type-masks --backgrounds "$(SEAMASK_DATA)/backgrounds" \
-		--from ships --steps 1800 --out runs/ship-types
+		--from runs/ship-types-first --steps 2800 --seed 1 --out runs/ship-types
 	$(BIN)/seamask export runs/ship-types --name ship_types --repository model_repository --replace
 
 starter-algae: .venv/.dev

@@ -66,6 +66,7 @@ class Composer:
         self._decode = partial(Scene.of_photo, classes=classes, within=input_size)
         self._cache: dict[Photo, Scene | None] = dict.fromkeys([*backgrounds, *photos][:cached_photos])
         self._drawn = augmentation.drawn * (len(classes) == 1 and classes[0].lower() in VESSEL_NAMES)
+        self._waterfronts = augmentation.waterfronts / len(classes) ** 2  # their small objects teach no class
         by_model = np.array([any(outline.model_labelled for outline in photo.outlines) for photo in photos])
         self._turns = np.where(by_model, MODEL_LABELLED_WEIGHT, 1.0).cumsum()
 
@@ -84,7 +85,7 @@ class Composer:
 
     def compose(self, size: Size, rng: Generator) -> Scene:
         settings = self.augmentation
-        if self.backgrounds and rng.random() < settings.waterfronts:
+        if self.backgrounds and rng.random() < self._waterfronts:
             an_object, a_decoy = (partial(make, rng=rng) for make in (self._an_object, self._a_decoy))
             scene = waterfront(size, self._water(rng), partial(self._land, rng), an_object, a_decoy, rng)
         else:
