@@ -10,7 +10,7 @@ from torch.nn import functional
 from seamask_export import graph, int8
 from seamask_serving.frames import Frame
 from seamask_serving.graph import Slots
-from seamask_serving.runtimes import OPENVINO
+from seamask_serving.runtimes import OPENVINO, openvino
 from seamask_training.models.segmenter import filled, mask_bytes, slots_in_use
 
 SIZE, SLOTS, WIDTH = (16, 24), 4, 32
@@ -42,6 +42,20 @@ class Tiny(nn.Module):
 def exported():
     torch.manual_seed(0)
     return (model := Tiny()), graph.to_onnx(model, SIZE, with_threshold=True)
+
+
+@pytest.mark.parametrize("as_without_vnni", [False, True])
+def test_the_largest_products_do_not_overflow(as_without_vnni, tmp_path, monkeypatch):
+    if as_without_vnni:
+        monkeypatch.setattr(openvino, "has_vnni", lambda: False)
+    torch.manual_seed(0)
+    model, white = Tiny(), np.full((1, *SIZE, 3), 255, np.uint8)
+    for weight, value in ((model.stem.weight, 0.1), (model.kernel, 0.002), (model.masks.weight, 0.005)):
+        nn.init.constant_(weight, value)
+    frames = [Frame(white[0], SIZE, SIZE)]
+    onnx.save(int8.quantize(graph.to_onnx(model, SIZE, with_threshold=True), frames, True), tmp_path / "int8.onnx")
+    expected = model(torch.from_numpy(white), torch.zeros(1, 1)).slot_masks.numpy().astype(int)
+    assert np.abs(OPENVINO.load(tmp_path / "int8.onnx", 1)(white).slot_masks - expected).max() <= 2
 
 
 @pytest.mark.parametrize("skip_empty", [False, True])

@@ -13,8 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 COMPUTE_CAPABILITY_MAJOR, COMPUTE_CAPABILITY_MINOR = 75, 76  # CUdevice_attribute
-# Fastest first. Virtual machines of one name differ in these.
-INT8_INSTRUCTIONS = {"amx_int8": "AMX", "avx512_vnni": "AVX-512 VNNI", "avx_vnni": "AVX-VNNI", "avx2": "AVX2"}
+CPU_INFO = Path("/proc/cpuinfo")
 
 
 def usable_cores() -> int:
@@ -27,10 +26,14 @@ def usable_cores() -> int:
 
 
 def describe_machine() -> str:
-    info = Path("/proc/cpuinfo").read_text()
-    name = found[1] if (found := re.search(r"model name\s*: (.*)", info)) else platform.machine()
-    best = next((f" with {label}" for flag, label in INT8_INSTRUCTIONS.items() if flag in info.split()), "")
-    return f"{usable_cores()} core(s) of {name}{best}, and {find_gpu() or 'no GPU'}"
+    name = re.search(r"model name\s*: (.*)", CPU_INFO.read_text())
+    cpu = f"{name[1] if name else platform.machine()} {'with' if has_vnni() else 'without'} VNNI"
+    return f"{usable_cores()} core(s) of {cpu}, and {find_gpu() or 'no GPU'}"
+
+
+def has_vnni() -> bool:
+    """The instructions that sum INT8 products in 32 bits. Virtual machines of one name differ in this."""
+    return not {"avx512_vnni", "avx_vnni"}.isdisjoint(CPU_INFO.read_text().split())
 
 
 @cache
