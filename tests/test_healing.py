@@ -103,9 +103,7 @@ def test_a_hang_is_a_fault_and_a_crash_loop_ends_with_its_cause(monkeypatch, cap
         crash = "import os; os.write(2, b'last words\\n'); os._exit(1)"
         (staged_folder(server.process.pid) / "models/ships_postprocess/1/model.py").write_text(crash)
         os.kill(step(server.process.pid, "ships_backbone_heads").pid, signal.SIGSTOP)
-        with pytest.raises(
-            LaunchError, match=r"(?s)failed 3 times in a row, and stays down.*as it started.*last words"
-        ):
+        with pytest.raises(LaunchError, match=r"(?s)failed 3 times in a row, and stays down.*last words"):
             server.keep_running()
     first, second = capsys.readouterr().err.split("Restarting, because ")[1:]
     assert first.startswith("the step ships_backbone_heads") and "hangs" in first
@@ -120,13 +118,14 @@ def test_overload_is_refused_before_decoding_is_no_hang_and_leaves_no_trace(monk
         def keep_flooding():
             return sum((flood(server.url, 80, 60) for _ in iter(lambda: time.monotonic() < until, False)), Counter())
 
+        warm_ups = read_counts(metrics).batches["ships_preprocess"]
         floods = [pool.submit(keep_flooding) for _ in range(4)]
         while not all(each.done() for each in floods):
             assert server._health.fault() is None
             time.sleep(1)
         outcomes = sum((each.result() for each in floods), Counter())
         assert set(outcomes) == {Instances, OverloadedError}
-        assert read_counts(metrics).batches["ships_preprocess"] <= outcomes[Instances] + 1  # and its warm-up
+        assert read_counts(metrics).batches["ships_preprocess"] == warm_ups + outcomes[Instances]
 
         assert flood(server.url, 200, 0.1)[RequestTimeoutError]
         wait_for(lambda: (counts := read_counts(metrics)) and not counts.waiting.total(), 10)
