@@ -2,7 +2,7 @@ PYTHON ?= python3
 SEAMASK_DATA ?= ../shared/data
 export SEAMASK_DATA
 BIN := .venv/bin
-SHIPS_MINUTES := 110
+PEER_MINUTES := 40
 
 .PHONY: demo test test-engines test-gpu soak lint bench bench-peers up deploy starter-ships starter-ship-types starter-algae constraints
 
@@ -54,9 +54,9 @@ bench: .venv/.dev
 bench-peers: .venv/.dev runs/peers/yolo26n-seg/done runs/peers/yolo11n-seg/done
 	$(BIN)/python benchmarks/speed.py
 
-# A peer gets what the starter had: one thread, for as long. `make -j2` trains both at once.
+# A peer gets one thread, as the starter did; PEER_MINUTES=110 gives it as long. `make -j2` trains both at once.
 runs/peers/%/done: | .venv-peers/.done
-	OMP_NUM_THREADS=1 .venv-peers/bin/python benchmarks/peers/train.py $* "$(SEAMASK_DATA)" $(SHIPS_MINUTES) runs/peers
+	OMP_NUM_THREADS=1 .venv-peers/bin/python benchmarks/peers/train.py $* "$(SEAMASK_DATA)" $(PEER_MINUTES) runs/peers
 	touch $@
 
 .venv-peers/.done: benchmarks/peers/requirements.txt
@@ -75,9 +75,8 @@ starter-ships: .venv/.dev
 starter-ship-types: .venv/.dev
 	test -f runs/type-boxes/train.json || $(BIN)/seamask dataset import "$(SEAMASK_DATA)/ship-types" --out runs/type-boxes
 	test -f runs/type-masks/train.json || $(BIN)/seamask dataset label runs/type-boxes --out runs/type-masks
-	$(BIN)/seamask train solov2-gala-lite runs/type-masks --steps 1000 --out runs/ship-types-first
 	$(BIN)/seamask train solov2-gala-lite runs/type-masks --backgrounds "$(SEAMASK_DATA)/backgrounds" \
-		--from runs/ship-types-first --steps 2800 --seed 1 --out runs/ship-types
+		--from ships --steps 3600 --out runs/ship-types
 	$(BIN)/seamask export runs/ship-types --name ship_types --repository model_repository --replace
 
 starter-algae: .venv/.dev
