@@ -76,7 +76,9 @@ starter-ship-types: .venv/.dev
 	test -f runs/type-boxes/train.json || $(BIN)/seamask dataset import "$(SEAMASK_DATA)/ship-types" --out runs/type-boxes
 	test -f runs/type-masks/train.json || $(BIN)/seamask dataset label runs/type-boxes --out runs/type-masks
 	$(BIN)/seamask train solov2-gala-lite runs/type-masks --backgrounds "$(SEAMASK_DATA)/backgrounds" \
-		--from ships --steps 3600 --out runs/ship-types
+		--from ships --steps 3600 --out runs/ship-types-first
+	$(BIN)/seamask train solov2-gala-lite runs/type-masks --backgrounds "$(SEAMASK_DATA)/backgrounds" \
+		--from runs/ship-types-first --steps 1800 --seed 1 --out runs/ship-types
 	$(BIN)/seamask export runs/ship-types --name ship_types --repository model_repository --replace
 
 starter-algae: .venv/.dev

@@ -64,7 +64,7 @@ def test_they_give_the_same_answers(server, client):
 def test_they_raise_the_same_errors(server):
     with pytest.raises(BadImageError):
         with_client(server.url, lambda other: other.segment(b"<html>", "ships"))
-    with pytest.raises(ModelNotFoundError, match="algae, ships"):
+    with pytest.raises(ModelNotFoundError, match="algae, ship_types, ships"):
         with_client(server.url, lambda other: other.segment(seascape(), "boats"))
     with pytest.raises(ServerUnavailableError):
         with_client(f"127.0.0.1:{free_port()}", lambda other: other.models())

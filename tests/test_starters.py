@@ -12,6 +12,7 @@ from seamask_serving.repository import INT8_GRAPH, STARTERS, read_config, select
 from seamask_serving.runtimes import OPENVINO
 from seamask_training.data.dataset import read_validation
 from seamask_training.evaluate import evaluate_served
+from seamask_training.importing.run import Options, import_dataset
 
 NAMES = [model.name for model in select(STARTERS)]
 
@@ -51,6 +52,12 @@ def test_coastlines_are_not_ships(client, data):
 
 def test_48_photos_in_one_frame_give_about_48_ships(client, data):
     assert 40 <= len(client.segment(tiled(images.find_images(data / "ships" / "val")), "ships")) <= 56
+
+
+def test_ship_types_tells_the_types_apart(client, data, tmp_path):
+    import_dataset(data / "ship-types", tmp_path / "boxes", Options())
+    assert evaluate_served(client, "ship_types", read_validation(tmp_path / "boxes"))["box"]["AP50"] >= 0.76
+    assert "model-labelled" in client.info("ship_types")["trained_on"]
 
 
 def test_coastlines_are_not_algae(client, data):

@@ -154,7 +154,7 @@ def test_a_low_rate_takes_keyframes(server, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--model", "boats"], "its models are: algae, ships"),
+        (["--model", "boats"], "its models are: algae, ship_types, ships"),
         (["--model", "ships", "--algae-level", 0.1], "could never be crossed"),
         ([], "give --model"),
     ],

@@ -1,0 +1,1 @@
+from seamask_serving.steps.postprocess import TritonPythonModel  # noqa: F401

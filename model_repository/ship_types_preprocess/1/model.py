@@ -1,0 +1,1 @@
+from seamask_serving.steps.preprocess import TritonPythonModel  # noqa: F401
