@@ -56,7 +56,7 @@ def test_48_photos_in_one_frame_give_about_48_ships(client, data):
 
 def test_ship_types_tells_the_types_apart(client, data, tmp_path):
     import_dataset(data / "ship-types", tmp_path / "boxes", Options())
-    assert evaluate_served(client, "ship_types", read_validation(tmp_path / "boxes"))["box"]["AP50"] >= 0.76
+    assert evaluate_served(client, "ship_types", read_validation(tmp_path / "boxes"))["box"]["AP50"] >= 0.79
     assert "model-labelled" in client.info("ship_types")["trained_on"]
 
 
