@@ -53,7 +53,7 @@ SOLOV2_LITE = Solov2Config(
 )
 CAMERA_SCENES = Augmentation(
     scale=(0.85, 1.0),
-    fill=0.75,
+    fill=0.6,
     zoom=1.0,
     stretch=(0.9, 2.1),
     mosaic=0.3,
@@ -61,6 +61,7 @@ CAMERA_SCENES = Augmentation(
     paste=0.3,
     waterfronts=0.35,
     drawn=0.4,
+    blank=0.03,
     camera_effects=True,
 )
 
@@ -88,7 +89,14 @@ ALGAEMASK_LITE = AlgaeMaskConfig(
     slots=64,
 )
 CROPPED_SCENES = Augmentation(
-    scale=(0.85, 1.0), fill=0.8, zoom=1.2, stretch=(0.85, 1.4), mosaic=0.08, backgrounds=0.15, camera_effects=True
+    scale=(0.85, 1.0),
+    fill=0.8,
+    zoom=1.2,
+    stretch=(0.85, 1.4),
+    mosaic=0.08,
+    backgrounds=0.15,
+    blank=0.03,
+    camera_effects=True,
 )
 
 

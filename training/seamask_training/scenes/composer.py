@@ -46,6 +46,7 @@ class Augmentation:
     paste_widths: tuple[int, int] = (14, 260)
     waterfronts: float = 0.0  # the share of scenes that are built as a shore camera's, when there are backgrounds
     drawn: float = 0.0  # the share of pasted objects that are drawn craft, when the only class is in VESSEL_NAMES
+    blank: float = 0.0  # the share of scenes with no picture at all
     occlusion: float = 0.0  # the share of scenes with a rectangle blanked out
     camera_effects: bool = False
 
@@ -85,7 +86,10 @@ class Composer:
 
     def compose(self, size: Size, rng: Generator) -> Scene:
         settings = self.augmentation
-        if self.backgrounds and rng.random() < self._waterfronts:
+        if settings.blank and rng.random() < settings.blank:
+            scene = Scene.blank(size)
+            scene.pixels = effects.no_picture(size, rng)
+        elif self.backgrounds and rng.random() < self._waterfronts:
             an_object, a_decoy = (partial(make, rng=rng) for make in (self._an_object, self._a_decoy))
             scene = waterfront(size, self._water(rng), partial(self._land, rng), an_object, a_decoy, rng)
         else:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from seamask.images import Size
 from seamask_serving.frames import Pixels
 
 LUMA = np.array([0.299, 0.587, 0.114])
@@ -13,6 +14,18 @@ LUMA = np.array([0.299, 0.587, 0.114])
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
     return math.exp(rng.uniform(math.log(low), math.log(high)))
+
+
+def no_picture(size: Size, rng: Generator) -> Pixels:
+    """What a camera sends at night, in fog or with no signal: one colour, often with noise or a line of text."""
+    colour = np.full(3, 255 * rng.random() ** 5) if rng.random() < 0.75 else rng.uniform(0, 255, 3)
+    noise = rng.standard_normal((*size, 1), np.float32) * max(0, rng.uniform(-4, 6))
+    pixels = (noise + colour.astype(np.float32)).clip(0, 255).astype(np.uint8)
+    if rng.random() < 0.3:
+        text = "".join(rng.choice(list("0123456789 :-CAMNOSIGL"), rng.integers(6, 20)))
+        corner = int(size[1] * rng.uniform(0, 0.7)), int(size[0] * rng.uniform(0.05, 1))
+        cv2.putText(pixels, text, corner, cv2.FONT_HERSHEY_SIMPLEX, rng.uniform(0.4, 1.2), (255, 255, 255), 2)
+    return pixels
 
 
 def relight(pixels: Pixels, rng: Generator) -> Pixels:
