@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 
 from seamask_serving.graph import PIXELS, THRESHOLD, Slots
 
-QUANTIZE, DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"
+DEQUANTIZE = "DequantizeLinear"
 Nodes = list[onnx.NodeProto]
 
 
