@@ -54,7 +54,7 @@ bench: .venv/.dev
 bench-peers: .venv/.dev runs/peers/yolo26n-seg/done runs/peers/yolo11n-seg/done
 	$(BIN)/python benchmarks/speed.py
 
-# A peer gets one thread, as the starter did; PEER_MINUTES=110 gives it as long. `make -j2` trains both at once.
+# A peer gets one thread, as the starter did; PEER_MINUTES=140 gives it as long. `make -j2` trains both at once.
 runs/peers/%/done: | .venv-peers/.done
 	OMP_NUM_THREADS=1 .venv-peers/bin/python benchmarks/peers/train.py $* "$(SEAMASK_DATA)" $(PEER_MINUTES) runs/peers
 	touch $@
@@ -69,8 +69,8 @@ starter-ships: .venv/.dev
 	$(BIN)/seamask train solov2-gala-lite "$(SEAMASK_DATA)/ships" --backgrounds "$(SEAMASK_DATA)/backgrounds" \
 		--steps 4000 --out runs/ships-first
 	$(BIN)/seamask train solov2-gala-lite "$(SEAMASK_DATA)/ships" --backgrounds "$(SEAMASK_DATA)/backgrounds" \
-		--from runs/ships-first --steps 4500 --out runs/ships
-	$(BIN)/seamask export runs/ships --name ships --threshold 0.5 --repository model_repository --replace
+		--from runs/ships-first --steps 6500 --out runs/ships
+	$(BIN)/seamask export runs/ships --name ships --threshold 0.4 --repository model_repository --replace
 
 starter-ship-types: .venv/.dev
 	test -f runs/type-boxes/train.json || $(BIN)/seamask dataset import "$(SEAMASK_DATA)/ship-types" --out runs/type-boxes

@@ -1,5 +1,7 @@
 """The committed models, served."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from accuracy import frames_with_algae, ious_across_resolutions, shore_camera_errors, tiled
@@ -58,6 +60,14 @@ def test_ship_types_tells_the_types_apart(client, data, tmp_path):
     import_dataset(data / "ship-types", tmp_path / "boxes", Options())
     assert evaluate_served(client, "ship_types", read_validation(tmp_path / "boxes"))["box"]["AP50"] >= 0.79
     assert "model-labelled" in client.info("ship_types")["trained_on"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_frame_with_no_picture_shows_nothing(name, client):
+    rng = np.random.default_rng(0)
+    for colour, noise in product((0, 12, 128, 255, (255, 0, 0)), (0, 4)):
+        frame = (rng.normal(0, noise, (540, 960, 1)) + np.full(3, colour)).clip(0, 255).astype(np.uint8)
+        assert not client.segment(frame, name), (colour, noise)
 
 
 def test_coastlines_are_not_algae(client, data):
