@@ -70,7 +70,7 @@ starter-ships: .venv/.dev
 		--steps 4000 --out runs/ships-first
 	$(BIN)/seamask train solov2-gala-lite "$(SEAMASK_DATA)/ships" --backgrounds "$(SEAMASK_DATA)/backgrounds" \
 		--from runs/ships-first --steps 6500 --out runs/ships
-	$(BIN)/seamask export runs/ships --name ships --threshold 0.4 --repository model_repository --replace
+	$(BIN)/seamask export runs/ships --name ships --threshold 0.45 --repository model_repository --replace
 
 starter-ship-types: .venv/.dev
 	test -f runs/type-boxes/train.json || $(BIN)/seamask dataset import "$(SEAMASK_DATA)/ship-types" --out runs/type-boxes
