@@ -84,7 +84,7 @@ def test_the_autoscaler_reads_metrics_that_triton_gives(tool, server):
     assert metric["pods"]["metric"]["name"] == rule["record"]
     metrics = get(server.addresses.metrics_port, "/metrics")
     series = re.findall(r'(nv_\w+)\{.*?model=~"(.*?)"', rule["expr"])
-    assert [len(re.findall(rf'{name}{{model="{models}"', metrics)) for name, models in series] == [6, 2]
+    assert [len(re.findall(rf'{name}{{model="{models}"', metrics)) for name, models in series] == [9, 3]
 
 
 @pytest.mark.parametrize("name", ["cpu", "mutual"])
