@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import timm
 import torch
+from huggingface_hub import try_to_load_from_cache
 from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 from torch.nn import functional
@@ -63,7 +64,11 @@ class Backbone(nn.Module):
         """`frozen` names the first layers, which keep their pretrained weights and statistics."""
         super().__init__()
         stages = range(0 if wide_stem else 1, 5)
-        body: Any = timm.create_model(name, pretrained=pretrained, features_only=True, out_indices=tuple(stages))
+        cached = pretrained and try_to_load_from_cache(f"timm/{name}", "model.safetensors")
+        source = {"file": cached} if isinstance(cached, str) else None  # or timm would ask the hub every time
+        body: Any = timm.create_model(
+            name, pretrained=pretrained, pretrained_cfg_overlay=source, features_only=True, out_indices=tuple(stages)
+        )
         self.body: nn.Module = body
         self.channels: list[int] = body.feature_info.channels()
         self.frozen = frozen
