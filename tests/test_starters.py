@@ -28,7 +28,7 @@ def float_client():
 def test_int8_keeps_the_accuracy(client, float_client, data):
     split = read_validation(data / "ships")
     int8, exact = (evaluate_served(each, "ships", split)["mask"]["AP"] for each in (client, float_client))
-    assert int8 >= max(0.77, exact - 0.015)
+    assert int8 >= max(0.775, exact - 0.015)
 
 
 def test_the_runtimes_agree(client, float_client, ship_photos, data):
