@@ -73,8 +73,8 @@ def train(settings: Settings, run: Path, machines: Machines = Machines()) -> Non
     if training.description:
         trained_on += f" ({training.description})"
     start = weights.load(runs.find_weights(settings.start)) if settings.start else None
-    if start and start[1].trained_on != trained_on:
-        trained_on += AFTER + start[1].trained_on
+    if start:
+        trained_on = AFTER.join(dict.fromkeys([trained_on, *start[1].trained_on.split(AFTER)]))
     identity = {name: value for name, value in asdict(settings).items() if name not in ("dataset", "backgrounds")}
     identity |= {"data": trained_on, "classes": list(classes)}
 

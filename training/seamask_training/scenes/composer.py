@@ -15,13 +15,13 @@ import numpy as np
 from numpy.random import Generator
 
 from seamask.images import Size, fitted
-from seamask_serving.frames import Pixels
 from seamask_serving.machine import usable_cores
 from seamask_training.data.dataset import Photo
 from seamask_training.scenes import craft, effects, pasting
 from seamask_training.scenes.effects import log_uniform
 from seamask_training.scenes.pasting import Patch
 from seamask_training.scenes.scene import Scene
+from seamask_training.scenes.scenery import Scenery
 from seamask_training.scenes.waterfront import waterfront
 
 MOSAICS = ((1, 2), (1, 2), (2, 2), (2, 2), (2, 2), (2, 3), (3, 3), (4, 5))  # rows and columns
@@ -91,7 +91,7 @@ class Composer:
             scene.pixels = effects.no_picture(size, rng)
         elif self.backgrounds and rng.random() < self._waterfronts:
             an_object, a_decoy = (partial(make, rng=rng) for make in (self._an_object, self._a_decoy))
-            scene = waterfront(size, self._water(rng), partial(self._land, rng), an_object, a_decoy, rng)
+            scene = waterfront(size, self._scenery(rng), an_object, a_decoy, rng)
         else:
             scene = self._of_photos(size, rng)
             if rng.random() < settings.paste * (1 if scene.classes else 2):
@@ -151,36 +151,17 @@ class Composer:
     def _an_object(self, width: float, rng: Generator) -> Patch | None:
         if width < 400 and rng.random() < self._drawn:
             return craft.drawn(True, width, rng)
-        patch = pasting.cut_out(self._one_of(self.photos, rng), width, self._stretch(rng), rng)
+        stretch = log_uniform(rng, *self.augmentation.stretch) * rng.uniform(1, 1.2)
+        patch = pasting.cut_out(self._one_of(self.photos, rng), width, stretch, rng)
         return patch and _maybe_mirrored(patch, rng)
 
     def _a_decoy(self, width: float, rng: Generator) -> Patch | None:
-        if self._drawn and rng.random() < 0.7:
+        if self._drawn and rng.random() < 0.55:
             return craft.drawn(False, width, rng)
-        shape = self._an_object(width, rng) if self.backgrounds else None
-        return shape and pasting.decoy(shape, self._one_of(self.backgrounds, rng), rng)
+        return pasting.decoy(width, self._scenery(rng), rng) if self.backgrounds else None
 
-    def _water(self, rng: Generator) -> Pixels:
-        """What lies below the objects of a photo."""
-        for _ in range(8):
-            photo = self._one_of(self.photos, rng)
-            below = photo.pixels[max((y + height for _, y, _, height in photo.boxes), default=0) + 8 : -12]
-            if len(below) > photo.size[0] / 7:
-                return below
-        return self._land(rng)
-
-    def _land(self, rng: Generator) -> Pixels:
-        """A piece of a background, or of a photo beside its objects."""
-        if rng.random() < 0.3 and (photo := self._one_of(self.photos, rng)).classes:
-            left, right = min(x for x, *_ in photo.boxes), max(x + width for x, _, width, _ in photo.boxes)
-            foot = max(y + height for _, y, _, height in photo.boxes)
-            beside = max(photo.pixels[foot // 2 : foot, :left], photo.pixels[foot // 2 : foot, right:], key=np.size)
-            if min(beside.shape[:2]) > 110:
-                return beside
-        pixels = self._one_of(self.backgrounds, rng).pixels
-        size = (pixels.shape[:2] * rng.uniform(0.5, 1, 2)).astype(int).clip(min=1)
-        top, left = (pixels.shape[:2] - size) * rng.random(2) ** (0.5, 1)
-        return pixels[int(top) : int(top) + size[0], int(left) : int(left) + size[1]]
+    def _scenery(self, rng: Generator) -> Scenery:
+        return Scenery(partial(self._one_of, self.photos, rng), partial(self._one_of, self.backgrounds, rng), rng)
 
     def _paste_objects(self, scene: Scene, rng: Generator) -> None:
         """A few objects on calm places, alone or in an overlapping row, and about half as many decoys."""

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from seamask_training.scenes.pasting import Patch
 from seamask_training.scenes.solids import Band, Points, Solid
 
-STOCK, STOCK_WIDTH = {True: 3000, False: 1000}, 112  # small vessels, and other things, are drawn once and used again
+STOCK, STOCK_WIDTH = {True: 5000, False: 2500}, 112  # small vessels, and other things, are drawn once and used again
 WHITE, DARK, WOOD, GREY = (235, 235, 230), (28, 32, 40), (125, 90, 60), (130, 135, 138)
 PAINTS = ((25, 45, 95), (40, 95, 165), (165, 40, 35), (30, 85, 60), (215, 105, 35), (220, 190, 60), (105, 45, 38))
 
@@ -42,7 +42,7 @@ def _draw(is_vessel: bool, seed: int, width: int = STOCK_WIDTH) -> Patch:
     kinds = (
         (_yacht, _yacht, _yacht, _motorboat, _motorboat, _workboat, _workboat, _open_boat, _open_boat, _freighter)
         if is_vessel
-        else (_house, _house, _house, _car, _car, _post, _post, _beacon, _people, _people, _crane, _shelter)
+        else (_house, _house, _house, _car, _car, _post, _post, _tower, _tower, _people, _people, _crane, _shelter)
     )
     kinds[rng.integers(len(kinds))](solid, rng)
     yaw = rng.normal(0, 0.65) + math.pi * rng.integers(2)
@@ -194,11 +194,18 @@ def _post(solid: Solid, rng: Generator) -> None:
         solid.box(((count - 1) / 16, 0, height * rng.uniform(0.2, 0.9)), (count / 8, 0.12, 0.05), _paint(rng), layer=2)
 
 
-def _beacon(solid: Solid, rng: Generator) -> None:
-    height = rng.uniform(0.6, 3)
-    solid.box((0, 0, 0), (1, 1, rng.uniform(0.15, 0.7)), colour := _paint(rng), layer=0)
-    taper = rng.uniform(0.2, 0.9)
-    solid.box((0, 0, 0.15), (0.6, 0.6, height), colour, bands=[Band(0.4, 0.7, _paint(rng, 0.6))], taper=(taper, taper))
+def _tower(solid: Solid, rng: Generator) -> None:
+    """A buoy, a beacon, a dolphin or a lighthouse: drums and galleries, one upon another."""
+    colour, level = _paint(rng, 0.4), 0.0
+    for layer in range(rng.integers(2, 6)):
+        gallery = rng.random() < 0.4
+        side, height = rng.uniform((0.8, 0.08), (1.3, 0.5)) if gallery else rng.uniform((0.25, 0.3), (0.8, 1.6))
+        band = Band(0.4, 0.7, _paint(rng), rng.choice([0, 0, 5]))
+        taper = rng.uniform(0.3, 1) ** 0.5
+        solid.box((0, 0, level), (side, side, height), colour, bands=[band], taper=(taper, taper), layer=layer)
+        level += height
+    if rng.random() < 0.5:
+        solid.sheet([(0, 0, level), (0, 0, level + rng.uniform(0.2, 1))], colour, 0.05)
 
 
 def _people(solid: Solid, rng: Generator) -> None:

@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from seamask.images import Size
 from seamask_serving.frames import Pixels
@@ -16,11 +17,21 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
     return math.exp(rng.uniform(math.log(low), math.log(high)))
 
 
+def noise(size: Size, grain: tuple[float, float], rng: Generator) -> NDArray[np.float32]:
+    """Smooth and about as spread as a standard normal, with blotches of about `grain` and finer ones on them."""
+    total: cv2.typing.MatLike = np.zeros((1, 1), np.float32)
+    for octave in range(4):
+        rows, columns = (np.divide(size, grain) * 2**octave).astype(int) + 2
+        total = cv2.resize(total, (columns, rows), interpolation=cv2.INTER_CUBIC)
+        total += rng.standard_normal((rows, columns), np.float32) * 0.5**octave
+    return np.asarray(cv2.resize(total, size[::-1]), np.float32)
+
+
 def no_picture(size: Size, rng: Generator) -> Pixels:
     """What a camera sends at night, in fog or with no signal: one colour, often with noise or a line of text."""
     colour = np.full(3, 255 * rng.random() ** 5) if rng.random() < 0.75 else rng.uniform(0, 255, 3)
-    noise = rng.standard_normal((*size, 1), np.float32) * max(0, rng.uniform(-4, 6))
-    pixels = (noise + colour.astype(np.float32)).clip(0, 255).astype(np.uint8)
+    grain = rng.standard_normal((*size, 1), np.float32) * max(0, rng.uniform(-4, 6))
+    pixels = (grain + colour.astype(np.float32)).clip(0, 255).astype(np.uint8)
     if rng.random() < 0.3:
         text = "".join(rng.choice(list("0123456789 :-CAMNOSIGL"), rng.integers(6, 20)))
         corner = int(size[1] * rng.uniform(0, 0.7)), int(size[0] * rng.uniform(0.05, 1))
@@ -29,13 +40,16 @@ def no_picture(size: Size, rng: Generator) -> Pixels:
 
 
 def relight(pixels: Pixels, rng: Generator) -> Pixels:
-    """Random saturation, colour cast and exposure, and at times haze or dusk."""
+    """Random saturation, colour cast and exposure, and at times haze, dusk or another gamma."""
     saturation = 0 if rng.random() < 0.03 else rng.uniform(0.55, 1.4)
-    exposure = rng.uniform(0.3, 0.7) if rng.random() < 0.18 else rng.uniform(0.75, 1.25)
+    exposure = rng.uniform(0.4, 0.75) if rng.random() < 0.15 else rng.uniform(0.75, 1.25)
     haze = rng.uniform(0.1, 0.5) if rng.random() < 0.2 else rng.uniform(-0.1, 0.1)
     mix = (saturation * np.eye(3) + (1 - saturation) * LUMA) * (1 - haze)
-    transform = np.column_stack([mix, np.full(3, haze * 190)]) * exposure * rng.normal(1, 0.05, (3, 1))
-    return np.asarray(cv2.transform(pixels, transform), np.uint8)
+    transform = np.column_stack([mix, np.full(3, haze * 190)]) * exposure * rng.normal(1, 0.04, (3, 1))
+    lit = cv2.transform(pixels, transform)
+    if rng.random() < 0.3:
+        lit = cv2.LUT(lit, (255 * np.linspace(0, 1, 256) ** log_uniform(rng, 0.65, 1.5)).round().astype(np.uint8))
+    return np.asarray(lit, np.uint8)
 
 
 def degrade(pixels: Pixels, rng: Generator) -> Pixels:

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from seamask.images import Size
 from seamask_serving import frames
 from seamask_serving.frames import Pixels
+from seamask_training.scenes.effects import log_uniform, noise
 from seamask_training.scenes.scene import Scene
+from seamask_training.scenes.scenery import Scenery
 
 SURROUND = 0.12  # of the object's width, kept around a cut-out
 MAX_ROUGHNESS = 30  # in grey levels
@@ -37,6 +39,10 @@ class Patch:
         size = max(2, size[0]), max(2, size[1])
         pixels, opacity, mask = (frames.resize(each, size) for each in (self.pixels, self.opacity, self.mask))
         return replace(self, pixels=pixels, opacity=opacity, mask=mask)
+
+    def shaded(self, share: float) -> Patch:
+        pixels = np.asarray(cv2.convertScaleAbs(self.pixels, alpha=share), np.uint8)
+        return replace(self, pixels=pixels, light=tuple(each * share for each in self.light))
 
     def mirrored(self) -> Patch:
         pixels, opacity, mask = (each[:, ::-1].copy() for each in (self.pixels, self.opacity, self.mask))
@@ -65,15 +71,15 @@ def cut_out(source: Scene, width: float, stretch: float, rng: Generator) -> Patc
     return Patch(pixels, opacity, mask, source.classes[index], light, (y + box_height - top) / crop.size[0])
 
 
-def decoy(shape: Patch, scenery: Scene, rng: Generator) -> Patch:
-    """A piece of `scenery` in the outline of `shape`, so that a pasted edge is no clue to an object."""
-    zoom = min(rng.uniform(1, 8), scenery.size[0] / shape.size[0], scenery.size[1] / shape.size[1])
-    height, width = (max(1, int(side * zoom)) for side in shape.size)
-    top, left = rng.integers(0, np.subtract(scenery.size, (height, width)) + 1)
-    pixels = frames.resize(scenery.cropped(top, left, (height, width)).pixels, shape.size)
-    return replace(
-        shape, pixels=pixels, opacity=shape.opacity[::-1].copy(), mask=shape.mask[::-1].copy(), class_id=None
-    )
+def decoy(width: float, scenery: Scenery, rng: Generator) -> Patch:
+    """A piece of land in a ragged outline, so that neither a pasted edge nor standing out is a clue to an object."""
+    size = max(4, round(width * log_uniform(rng, 0.2, 2))), max(4, round(width))
+    down, across = (np.linspace(-1, 1, side, dtype=np.float32) for side in size)
+    power = rng.choice([2, 2, 6])  # a mound or a block
+    body = 0.55 - (down[:, None] * 0.7 - 0.3) ** power - across**power
+    body = body + noise(size, tuple(size * rng.uniform(0.3, 0.8, 2)), rng) * rng.uniform(0.03, 0.25)
+    mask = ((body * min(size) / 3).clip(0, 1) * 255).astype(np.uint8)
+    return Patch(scenery.land(size), mask, mask, None, (130,) * 3)
 
 
 def calm_spot(scene: Scene, size: Size, rng: Generator) -> tuple[int, int] | None:
@@ -88,7 +94,7 @@ def calm_spot(scene: Scene, size: Size, rng: Generator) -> tuple[int, int] | Non
         is_padding = spread.sum() == 0
         return float(spread.mean() + earthy + 100 * (covered + is_padding))
 
-    corners = [(int(room[0] * rng.uniform(0.3, 1)), int(room[1] * rng.random())) for _ in range(3)]
+    corners = [(int(room[0] * rng.uniform(0.45, 1)), int(room[1] * rng.random())) for _ in range(3)]
     least, corner = min((roughness(corner), corner) for corner in corners)
     return corner if least < MAX_ROUGHNESS else None
 

@@ -1,97 +1,134 @@
-"""A scene as a shore camera has it: a far bank, water, a near bank, and rows of objects among the clutter."""
+"""A scene as a shore camera has it. From far to near: sky, a bank, water with quays and moorings, and another bank."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from seamask.images import Size
-from seamask_serving import frames
 from seamask_serving.frames import Pixels
 from seamask_training.scenes import pasting
 from seamask_training.scenes.effects import log_uniform
 from seamask_training.scenes.pasting import Patch
 from seamask_training.scenes.scene import Scene
+from seamask_training.scenes.scenery import Scenery
 
 Maker = Callable[[float], Patch | None]  # from a width in pixels
+Line = NDArray[np.float64]  # a row for each column
 
 
-def waterfront(
-    size: Size, water: Pixels, land: Callable[[], Pixels], an_object: Maker, a_decoy: Maker, rng: Generator
-) -> Scene:
+def waterfront(size: Size, scenery: Scenery, an_object: Maker, a_decoy: Maker, rng: Generator) -> Scene:
     height, width = size
-    scene = Scene(_bank(size, land, rng), np.zeros(size, np.uint16), [])
-    far = _shoreline(height * rng.uniform(0.1, 0.6), width, rng)
-    near = np.maximum(_shoreline(far.mean() + height * rng.uniform(0.15, 0.9), width, rng), far + 6)
-    _lay(scene, _expanse(water, (height - int(far.min()), width), rng), far)
-    typical = log_uniform(rng, 20, 110) if rng.random() < 0.85 else rng.uniform(110, 0.7 * width)
+    far = _shoreline(height * rng.uniform(0.15, 0.72), width, rng)
+    near = np.maximum(_shoreline(far.mean() + height * rng.uniform(0.12, 0.8), width, rng), far + 12)
+    scene = Scene.blank(size)
+    behind = int(np.clip(far.max() + 2, 2, height))
+    scene.pixels[:behind] = (scenery.sky if rng.random() < 0.8 else scenery.bank)((behind, width))
+    shade = rng.uniform(0.45, 0.85) if rng.random() < 0.25 else 1.0
+    painter = Painter(scene, scenery, an_object, a_decoy, shade, rng.uniform(0.2, 0.8) * (rng.random() < 0.4), rng)
+    typical = log_uniform(rng, 26, 170) if rng.random() < 0.68 else width * log_uniform(rng, 0.2, 1)
 
-    def stand(make: Maker, foot: float, x: float, wide: float) -> tuple[float, float, Patch | None]:
-        return foot, x, make(max(6, wide))
-
-    afloat = []
-    for _ in range(rng.integers(1, 6) * (rng.random() < 0.85)):
-        x, wide = rng.uniform(0, width), typical * log_uniform(rng, 0.55, 1.8)
-        out = rng.choice([0.05, 0.15, rng.random(), 1.0], p=[0.2, 0.15, 0.5, 0.15])  # many lie along a bank
-        for _ in range(rng.integers(2, 6) if rng.random() < 0.3 and wide < 130 else 1):
-            column = int(np.clip(x, 0, width - 1))
-            foot = far[column] + out * (min(near[column], height) - far[column]) + wide * rng.normal(0.03, 0.05)
-            afloat.append(stand(an_object, foot, x, min(width, wide * rng.uniform(0.75, 1.3))))
-            if rng.random() < 0.2:
-                afloat.append(
-                    stand(a_decoy, foot + wide / 10, x + wide * rng.normal(0, 0.5), wide * rng.uniform(0.1, 0.3))
-                )
-            x += wide * rng.uniform(0.55, 1.2)
-    ashore = []
-    for column in rng.integers(0, width, rng.integers(0, 14)):
-        wide, side = log_uniform(rng, 8, 70), rng.random()
-        if side < 0.5:
-            afloat.append(stand(a_decoy, far[column] - wide * rng.exponential(0.5), column, wide))
-        elif side < 0.65:
-            afloat.append(stand(a_decoy, rng.uniform(far[column], near[column]), column, wide / 2))
-        else:
-            ashore.append(stand(a_decoy, near[column] + wide * rng.uniform(0.5, 3), column, wide * 1.5))
-
-    calm = rng.uniform(0.2, 0.8) * (rng.random() < 0.5)
-    for group, reflection in ((afloat, calm), (ashore, 0)):
-        if group is ashore and near.min() < height:
-            _lay(scene, (bank := land())[int(len(bank) * rng.uniform(0, 0.5)) :], near)
-        for foot, x, patch in sorted(group, key=lambda entry: entry[0]):
-            if patch:
-                on_water = foot > far[int(np.clip(x, 0, width - 1))]
-                corner = round(foot - patch.foot * patch.size[0]), round(x - patch.size[1] / 2)
-                pasting.paste(scene, patch, *corner, rng, reflection * on_water)
+    if rng.random() < 0.85:
+        rise = log_uniform(rng, 8, 200)
+        painter.lay(scenery.bank, far - rise * _skyline(width, rng), far + 2)
+        painter.clutter(far, rng.integers(8), 70, -rise / 2)
+    painter.lay(scenery.water, far, np.full(width, float(height)))
+    berths = rng.integers(2, 5) if typical < 170 else rng.integers(1, 3)
+    for out in np.sort(rng.uniform(-0.15, 1.1, berths).clip(0.03, 1)):  # many lie along a bank
+        line, wide = far + out * (np.minimum(near, height) - far), typical * (0.7 + 0.7 * out) * rng.uniform(0.7, 1.3)
+        if rng.random() < 0.85:
+            painter.moor(line, wide)
+        if rng.random() < 0.35:
+            painter.quay(line, np.clip(wide * log_uniform(rng, 0.04, 0.3), 3, 70))
+        painter.clutter(line, rng.integers(3), min(wide, 200), wide / 6)
+    if near.min() < height:
+        painter.lay(scenery.bank, near - rng.exponential(8) * _skyline(width, rng), np.full(width, float(height)))
+        painter.clutter(near, rng.integers(6), 110, 90)
+    if rng.random() < 0.15:  # something large, close to the camera
+        painter.stand(a_decoy, height * rng.uniform(0.7, 1.1), rng.uniform(0, width), width * rng.uniform(0.1, 0.4))
     return scene
 
 
-def _bank(size: Size, land: Callable[[], Pixels], rng: Generator) -> Pixels:
-    """One photo, or several side by side and so with finer clutter."""
-    across = int(rng.choice([1, 1, 2, 3]))
-    tile = size[0] if across == 1 else size[0] * 2 // 3, -(-size[1] // across)
-    row = np.concatenate([frames.resize(land(), tile) for _ in range(across)], axis=1)[:, : size[1]]
-    return np.asarray(cv2.copyMakeBorder(row, 0, size[0] - tile[0], 0, 0, cv2.BORDER_REFLECT), np.uint8)
+@dataclass(frozen=True)
+class Painter:
+    """What it paints hides what was there."""
+
+    scene: Scene
+    scenery: Scenery
+    an_object: Maker
+    a_decoy: Maker
+    shade: float  # against the light, all but the sky is dark
+    reflection: float
+    rng: Generator
+
+    def lay(self, texture: Callable[[Size], Pixels], top: Line, bottom: Line) -> None:
+        """Cover what lies between two lines."""
+        height, width = self.scene.size
+        first, last = int(np.clip(top.min(), 0, height - 1)), int(np.clip(bottom.max() + 1, 1, height))
+        if last > first:
+            rows = np.arange(first, last, dtype=np.int16)[:, None]
+            between = (rows >= top.astype(np.int16)) & (rows < bottom.astype(np.int16))
+            pixels = cv2.convertScaleAbs(texture((last - first, width)), alpha=self.shade)
+            cv2.copyTo(pixels, between.view(np.uint8), self.scene.pixels[first:last])
+            self.scene.owners[first:last] *= ~between
+
+    def stand(self, make: Maker, foot: float, x: float, wide: float, reflection: float = 0.0) -> None:
+        if patch := make(max(6, wide)):
+            corner = round(foot - patch.foot * patch.size[0]), round(x - patch.size[1] / 2)
+            pasting.paste(self.scene, patch.shaded(self.shade), *corner, self.rng, reflection)
+
+    def moor(self, line: Line, wide: float) -> None:
+        """Objects along a line: apart, or in a row in which they overlap."""
+        rng, width = self.rng, len(line)
+        if wide < 200 and rng.random() < 0.4:
+            steps = rng.uniform(0.4, 1.3, rng.integers(2, 9))
+            places = rng.uniform(0, width) + wide * (steps.cumsum() - steps.sum() / 2)
+        else:
+            places = width * rng.random(rng.integers(1, 4) if wide < 200 else 1)
+        places = places[(places >= 0) & (places < width)]
+        feet = line[places.astype(int)] + wide * rng.normal(0.01, 0.04, len(places))
+        for foot, x in sorted(zip(feet, places, strict=True)):
+            self.stand(self.an_object, foot, x, wide * log_uniform(rng, 0.6, 1.5), self.reflection)
+
+    def quay(self, line: Line, thickness: float) -> None:
+        """A wall, or a jetty on piles, that may hide the feet of what lies behind it."""
+        rng, columns = self.rng, np.arange(len(line))
+        start, end = np.sort(rng.uniform(-0.5, 1.5, 2)) * len(line) + (-40, 40)
+        along = (columns > start) & (columns < end)
+        top = line + thickness * rng.uniform(-0.6, 0.8)
+        edge = top + along * thickness * rng.uniform(0.2, 0.6)
+        period = thickness * rng.uniform(0.8, 3)
+        solid = along & (columns % period < period * rng.choice([0.2, 1, 1]))
+        self.lay(self.scenery.bank, top, edge)
+        self.lay(
+            lambda size: self.scenery.bank(size) // rng.integers(1, 4, dtype=np.uint8), edge, edge + solid * thickness
+        )
+        for column in rng.choice(columns, rng.integers(7)):
+            if along[column]:
+                self.stand(self.a_decoy, edge[column], column, thickness * log_uniform(rng, 0.7, 4))
+
+    def clutter(self, line: Line, count: int, widest: float, reach: float) -> None:
+        """Decoys, from the line to `reach` below it."""
+        for column in self.rng.integers(0, len(line), count):
+            wide = log_uniform(self.rng, widest / 7, widest)
+            self.stand(self.a_decoy, line[column] + reach * self.rng.random(), column, wide)
 
 
-def _shoreline(row: float, width: int, rng: Generator) -> np.typing.NDArray[np.float64]:
-    knots = rng.integers(2, 9)
-    bends = np.interp(np.arange(width), np.linspace(0, width, knots), rng.normal(0, rng.choice([1, 8, 25]), knots))
-    return np.asarray(row + bends + rng.normal(0, 0.06) * (np.arange(width) - width / 2))
+def _shoreline(row: float, width: int, rng: Generator) -> Line:
+    bends = _profile(width, rng.integers(2, 9), rng) * rng.choice([0, 1, 4, 14])
+    return row + bends + rng.normal(0, 0.035) * (np.arange(width) - width / 2)
 
 
-def _lay(scene: Scene, pixels: Pixels, edge: np.typing.NDArray[np.float64]) -> None:
-    """Cover all below `edge`."""
-    height, width = scene.size
-    top = int(np.clip(edge.min(), 0, height - 2))
-    below = (np.arange(top, height, dtype=np.float32)[:, None] >= edge.astype(np.float32)).view(np.uint8)
-    cv2.copyTo(frames.resize(pixels, (height - top, width)), below, scene.pixels[top:])
-    scene.owners[top:][below.view(bool)] = 0
+def _skyline(width: int, rng: Generator) -> Line:
+    """About 1: hills, trees, and at times buildings. Where it is 0 the water reaches the horizon."""
+    hills = _profile(width, rng.integers(2, 8), rng) * rng.uniform(0.1, 0.7)
+    trees = sum(_profile(width, width // step + 2, rng) * step for step in (4, 12, 30)) * rng.uniform(0, 0.005)
+    blocks = rng.exponential(0.2, width)[(rng.random(width) < rng.uniform(0.02, 0.1)).cumsum() % width]
+    return np.asarray((0.9 + hills + trees + blocks * (rng.random() < 0.3)).clip(min=0))
 
 
-def _expanse(strip: Pixels, size: Size, rng: Generator) -> Pixels:
-    """A strip of water, repeated to about `size`. Harbours and rivers are duller than the sea, and brown or green."""
-    grey = rng.random()
-    tint = np.array([1, 1 + rng.normal(0, 0.04), 1 - grey * rng.uniform(0, 0.2)]) * rng.uniform(0.6, 1.25)
-    tinted = cv2.transform(strip, ((1 - grey) * np.eye(3) + grey / 3) * tint[:, None])
-    more = max(0, round(size[0] * strip.shape[1] / size[1] * rng.uniform(0.5, 1.3)) - len(strip))
-    return np.asarray(cv2.copyMakeBorder(tinted, 0, more, 0, 0, cv2.BORDER_REFLECT), np.uint8)
+def _profile(width: int, knots: int | np.integer, rng: Generator) -> Line:
+    return np.asarray(np.interp(np.arange(width), np.linspace(0, width, knots), rng.normal(0, 1, knots)))
