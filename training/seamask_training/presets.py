@@ -59,10 +59,16 @@ CAMERA_SCENES = Augmentation(
     mosaic=0.3,
     backgrounds=0.25,
     paste=0.22,
-    waterfronts=0.45,
-    drawn=0.4,
+    waterfronts=0.4,
+    drawn=0.3,
     blank=0.03,
     camera_effects=True,
+)
+CAMERA_RECIPE = replace(
+    LITE_RECIPE,
+    # The flat scenes show ships as long as a frame, at half the cost.
+    batches=((10, (320, 512)), (6, (288, 960)), (6, (448, 640)), (10, (320, 512)), (4, LITE_INPUT)),
+    augmentation=CAMERA_SCENES,
 )
 
 ALGAEMASK_LITE = AlgaeMaskConfig(
@@ -117,7 +123,7 @@ def _algaemask_paper(early: Any = "osa", last: Any = "osa-v3", size: Size = (512
 
 
 PRESETS = {
-    "solov2-gala-lite": Preset(SOLOV2_LITE, LITE_INPUT, replace(LITE_RECIPE, augmentation=CAMERA_SCENES)),
+    "solov2-gala-lite": Preset(SOLOV2_LITE, LITE_INPUT, CAMERA_RECIPE),
     "solov2-gala-r18": _solov2_paper("resnet18.a1_in1k"),
     "solov2-gala-r34": _solov2_paper("resnet34.a1_in1k"),
     "solov2-gala-paper": _solov2_paper("resnet50.a1_in1k"),

@@ -5,10 +5,10 @@ import math
 import cv2
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from seamask.images import Size
 from seamask_serving.frames import Pixels
+from seamask_training.synthetic import textures
 
 LUMA = np.array([0.299, 0.587, 0.114])
 
@@ -17,14 +17,12 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
     return math.exp(rng.uniform(math.log(low), math.log(high)))
 
 
-def noise(size: Size, grain: tuple[float, float], rng: Generator) -> NDArray[np.float32]:
-    """Smooth and about as spread as a standard normal, with blotches of about `grain` and finer ones on them."""
-    total: cv2.typing.MatLike = np.zeros((1, 1), np.float32)
-    for octave in range(4):
-        rows, columns = (np.divide(size, grain) * 2**octave).astype(int) + 2
-        total = cv2.resize(total, (columns, rows), interpolation=cv2.INTER_CUBIC)
-        total += rng.standard_normal((rows, columns), np.float32) * 0.5**octave
-    return np.asarray(cv2.resize(total, size[::-1]), np.float32)
+def noise(size: Size, grain: tuple[float, float], rng: Generator, slope: float = 2.0) -> textures.Field:
+    """Blotches of about `grain` in height and width, with finer ones on them."""
+    window = (np.divide(size, grain) * textures.TILE / 24).astype(int).clip(2, textures.TILE)
+    top, left = rng.integers(0, textures.TILE - window + 1)
+    tile = textures.fractal(rng, slope)[top : top + window[0], left : left + window[1]]
+    return np.asarray(cv2.resize(tile, size[::-1]), np.float32)
 
 
 def no_picture(size: Size, rng: Generator) -> Pixels:

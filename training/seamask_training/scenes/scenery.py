@@ -30,11 +30,7 @@ class Scenery:
         if len(above) < photo.size[0] / 6:
             above = (pixels := self.a_background().pixels)[: 1 + len(pixels) // 3]
         sky = _stretched(above, size)
-        if rng.random() < 0.6:
-            return sky
-        clouds = noise(size, (log_uniform(rng, 14, 70), log_uniform(rng, 50, 160)), rng)
-        cover = ((clouds - rng.uniform(0.2, 1.6)) * rng.uniform(1, 4)).clip(0, 1)
-        return np.asarray(cv2.blendLinear(np.full_like(sky, rng.integers(110, 256)), sky, cover, 1 - cover), np.uint8)
+        return sky if rng.random() < 0.6 else _clouded(sky, rng)
 
     def water(self, size: Size) -> Pixels:
         """What lies below the objects of a photo. Harbours and rivers are duller than the sea, and brown or green."""
@@ -87,6 +83,16 @@ class Scenery:
         foot = max(y + height for _, y, _, height in photo.boxes)
         beside = max(photo.pixels[foot // 2 : foot, :left], photo.pixels[foot // 2 : foot, right:], key=np.size)
         return beside if min(beside.shape[:2]) > 110 else None
+
+
+def _clouded(sky: Pixels, rng: Generator) -> Pixels:
+    """With ragged clouds that are lit from above. A small one looks much like a distant hull."""
+    size, grain = (sky.shape[0], sky.shape[1]), log_uniform(rng, 16, 70)
+    depth = noise(size, (grain, grain * rng.uniform(1.5, 3.5)), rng, slope=1.6)
+    cover = ((depth - rng.uniform(0.4, 2)) * rng.uniform(0.8, 3)).clip(0, 1)
+    lit = rng.uniform(160, 250) + rng.uniform(5, 30) * (depth - np.roll(depth, 4, axis=0))
+    clouds = cv2.cvtColor(lit.clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2RGB)
+    return np.asarray(cv2.blendLinear(clouds, sky, cover, 1 - cover), np.uint8)
 
 
 def _stretched(pixels: cv2.typing.MatLike, size: Size) -> Pixels:
