@@ -1,4 +1,7 @@
-"""Sky, water and land, taken from the backgrounds and from around the objects of labelled photos."""
+"""Sky and water from above and below the objects of labelled photos, and land from the backgrounds.
+
+What lies beside a labelled object is not used, because it often holds others that nobody labelled.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -69,20 +72,11 @@ class Scenery:
         return np.concatenate(lit, axis=1, dtype=np.uint8)[:, : size[1]]
 
     def _piece(self, size: Size) -> Pixels:
-        source = self._beside_objects() if self.rng.random() < 0.35 else None
-        pixels = self.a_background().pixels if source is None else source
+        pixels = self.a_background().pixels
         wanted = np.multiply(size, log_uniform(self.rng, 1, 5) * self.rng.uniform(0.8, 1.4, 2))
         height, width = np.minimum(wanted, pixels.shape[:2]).astype(int).clip(min=1)
         top, left = (np.subtract(pixels.shape[:2], (height, width)) * self.rng.random(2) ** (0.6, 1)).astype(int)
         return pixels[top : top + height, left : left + width]
-
-    def _beside_objects(self) -> Pixels | None:
-        if not (photo := self.a_photo()).classes:
-            return None
-        left, right = min(x for x, *_ in photo.boxes), max(x + width for x, _, width, _ in photo.boxes)
-        foot = max(y + height for _, y, _, height in photo.boxes)
-        beside = max(photo.pixels[foot // 2 : foot, :left], photo.pixels[foot // 2 : foot, right:], key=np.size)
-        return beside if min(beside.shape[:2]) > 110 else None
 
 
 def _clouded(sky: Pixels, rng: Generator) -> Pixels:
