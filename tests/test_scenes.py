@@ -9,6 +9,8 @@ from seamask_training.scenes import craft, pasting
 from seamask_training.scenes.batches import Batches
 from seamask_training.scenes.composer import Augmentation, Composer
 from seamask_training.scenes.scene import Scene
+from seamask_training.scenes.scenery import Scenery
+from seamask_training.scenes.waterfront import waterfront
 
 SIZE = (128, 192)
 
@@ -43,6 +45,36 @@ def test_a_patch_may_reach_past_the_edge(corner, shown):
     pasting.paste(scene, patch, *corner, np.random.default_rng(0))
     assert (scene.owners.sum(), scene.classes) == (shown, [3] * bool(shown))
     assert ((scene.pixels[..., 0] < 114) == (scene.owners == 1)).all()
+
+
+def plain(size, colour):
+    return Scene(np.full((*size, 3), colour, np.uint8), np.zeros(size, np.uint16), [])
+
+
+def test_scenery_shows_neither_an_object_nor_what_lies_beside_it():
+    photo = plain((400, 400), 0)
+    photo.pixels[150:300], photo.owners[150:300, :200], photo.classes = (255, 0, 0), 1, [0]
+    scenery = Scenery(lambda: photo, lambda: plain((300, 500), 0), np.random.default_rng(0))
+    for fill in (scenery.sky, scenery.water, scenery.land, scenery.bank) * 20:
+        pixels = fill((60, 200))
+        assert pixels.shape == (60, 200, 3)
+        assert (pixels[..., 0] == pixels[..., 1]).all()
+
+
+@pytest.mark.parametrize("size", [(32, 32), (96, 320), (320, 128)])
+def test_a_waterfront_labels_only_what_its_quays_banks_and_decoys_leave_in_sight(size):
+    def block(width, colour, class_id):
+        solid = np.full((max(2, int(width / 3)), int(width)), 255, np.uint8)
+        return pasting.Patch(plain(solid.shape, colour).pixels, solid, solid, class_id, (0,) * 3)
+
+    rng, labelled = np.random.default_rng(0), 0
+    scenery = Scenery(lambda: plain((5, 7), 0), lambda: plain((1, 1), 0), rng)
+    for _ in range(40):
+        scene = waterfront(size, scenery, lambda w: block(w, (255, 0, 0), 0), lambda w: block(w, 0, None), rng)
+        red, green, _ = scene.pixels[scene.owners > 0].T
+        assert (red > green).all()
+        labelled += len(red)
+    assert labelled > size[0] * size[1]
 
 
 def test_a_drawn_vessel_is_labelled_where_it_shows_and_a_decoy_is_not_labelled():

@@ -57,6 +57,15 @@ def test_a_run_is_still_its_own_once_its_starting_weights_are_replaced(shapes, t
     assert "already finished" in capsys.readouterr().out
 
 
+def test_a_chain_of_runs_names_each_dataset_once(shapes, tmp_path):
+    train_small(Settings("small", shapes, steps=1), tmp_path / "first")
+    model, card = weights.load(start := tmp_path / "first" / "weights.safetensors")
+    weights.save(start, model, card.model_copy(update={"trained_on": "8 photos of shapes, after old photos"}))
+    train_small(Settings("small", shapes, steps=1, start=str(start)), tmp_path / "second")
+    _, card = weights.load(tmp_path / "second" / "weights.safetensors")
+    assert card.trained_on == "8 photos of shapes, after old photos"
+
+
 def test_the_command_trains_and_evaluate_scores_the_run(shapes, tmp_path):
     run = tmp_path / "my run"
     seamask("train", "solov2-gala-lite", shapes, "--out", run, "--minutes", 0.1, "--attention", "se")
