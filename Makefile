@@ -65,16 +65,22 @@ runs/peers/%/done: | .venv-peers/.done
 	touch $@
 
 # Run any of these again after an interruption, and it resumes.
-starter-ships: .venv/.dev
+starter-ships: runs/ship-masks/train.json
 	$(BIN)/seamask train solov2-gala-lite "$(SEAMASK_DATA)/ships" --backgrounds "$(SEAMASK_DATA)/backgrounds" \
-		--steps 4000 --out runs/ships-first
-	$(BIN)/seamask train solov2-gala-lite "$(SEAMASK_DATA)/ships" --backgrounds "$(SEAMASK_DATA)/backgrounds" \
-		--from runs/ships-first --steps 6500 --out runs/ships
-	$(BIN)/seamask export runs/ships --name ships --threshold 0.45 --repository model_repository --replace
+		--steps 12500 --out runs/ships-first
+	$(BIN)/seamask train solov2-gala-lite runs/ship-masks --backgrounds "$(SEAMASK_DATA)/backgrounds" \
+		--from runs/ships-first --steps 5200 --batch-scale 2 --out runs/ships
+	$(BIN)/seamask export runs/ships --name ships --threshold 0.4 --repository model_repository --replace
 
-starter-ship-types: .venv/.dev
+runs/type-masks/train.json: | .venv/.dev
 	test -f runs/type-boxes/train.json || $(BIN)/seamask dataset import "$(SEAMASK_DATA)/ship-types" --out runs/type-boxes
-	test -f runs/type-masks/train.json || $(BIN)/seamask dataset label runs/type-boxes --out runs/type-masks
+	$(BIN)/seamask dataset label runs/type-boxes --out runs/type-masks
+
+runs/ship-masks/train.json: runs/type-masks/train.json
+	test -f runs/type-ships/train.json || $(BIN)/seamask dataset select runs/type-masks --rename '*=ship' --out runs/type-ships
+	$(BIN)/seamask dataset merge "$(SEAMASK_DATA)/ships" runs/type-ships --out runs/ship-masks
+
+starter-ship-types: runs/type-masks/train.json
 	$(BIN)/seamask train solov2-gala-lite runs/type-masks --backgrounds "$(SEAMASK_DATA)/backgrounds" \
 		--from ships --steps 3600 --out runs/ship-types-first
 	$(BIN)/seamask train solov2-gala-lite runs/type-masks --backgrounds "$(SEAMASK_DATA)/backgrounds" \

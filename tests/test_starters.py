@@ -28,7 +28,7 @@ def float_client():
 def test_int8_keeps_the_accuracy(client, float_client, data):
     split = read_validation(data / "ships")
     int8, exact = (evaluate_served(each, "ships", split)["mask"]["AP"] for each in (client, float_client))
-    assert int8 >= max(0.775, exact - 0.015)
+    assert int8 >= max(0.795, exact - 0.015)
 
 
 def test_the_runtimes_agree(client, float_client, ship_photos, data):
@@ -49,7 +49,7 @@ def test_360p_and_1080p_give_the_same_mask(client, ship_photos):
 def test_coastlines_are_not_ships(client, data):
     false_ships, found, _ = shore_camera_errors(client, "ships")
     assert false_ships <= 0.1
-    assert found >= 5
+    assert found >= 11
 
 
 def test_48_photos_in_one_frame_give_about_48_ships(client, data):
