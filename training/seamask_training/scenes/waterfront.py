@@ -1,7 +1,7 @@
 """A scene as a shore camera has it. From far to near: sky, a bank, water with quays and moorings, and another bank."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -103,9 +103,8 @@ class Painter:
         period = thickness * rng.uniform(0.8, 3)
         solid = along & (columns % period < period * rng.choice([0.2, 1, 1]))
         self.lay(self.scenery.bank, top, edge)
-        self.lay(
-            lambda size: self.scenery.bank(size) // rng.integers(1, 4, dtype=np.uint8), edge, edge + solid * thickness
-        )
+        shadow = 1 / rng.integers(1, 4)
+        replace(self, shade=self.shade * shadow).lay(self.scenery.bank, edge, edge + solid * thickness)
         for column in rng.choice(columns, rng.integers(7)):
             if along[column]:
                 self.stand(self.a_decoy, edge[column], column, thickness * log_uniform(rng, 0.7, 4))
@@ -118,17 +117,17 @@ class Painter:
 
 
 def _shoreline(row: float, width: int, rng: Generator) -> Line:
-    bends = _profile(width, rng.integers(2, 9), rng) * rng.choice([0, 1, 4, 14])
-    return row + bends + rng.normal(0, 0.035) * (np.arange(width) - width / 2)
+    bends = _profile(width, int(rng.integers(2, 9)), rng) * rng.choice([0, 1, 4, 14])
+    return np.asarray(row + bends + rng.normal(0, 0.035) * (np.arange(width) - width / 2))
 
 
 def _skyline(width: int, rng: Generator) -> Line:
     """About 1: hills, trees, and at times buildings. Where it is 0 the water reaches the horizon."""
-    hills = _profile(width, rng.integers(2, 8), rng) * rng.uniform(0.1, 0.7)
+    hills = _profile(width, int(rng.integers(2, 8)), rng) * rng.uniform(0.1, 0.7)
     trees = sum(_profile(width, width // step + 2, rng) * step for step in (4, 12, 30)) * rng.uniform(0, 0.005)
     blocks = rng.exponential(0.2, width)[(rng.random(width) < rng.uniform(0.02, 0.1)).cumsum() % width]
     return np.asarray((0.9 + hills + trees + blocks * (rng.random() < 0.3)).clip(min=0))
 
 
-def _profile(width: int, knots: int | np.integer, rng: Generator) -> Line:
+def _profile(width: int, knots: int, rng: Generator) -> Line:
     return np.asarray(np.interp(np.arange(width), np.linspace(0, width, knots), rng.normal(0, 1, knots)))
